@@ -1,0 +1,137 @@
+//! Columns and sets of them.
+
+use std::fmt;
+
+use smallvec::SmallVec;
+
+/// Names one column in a whole query, so that operators can move without renumbering anything.
+///
+/// Exactly one operator defines each column: a table that is read twice gets two ranges of IDs.
+/// IDs should be handed out from zero without large gaps, because sets of them are bitsets.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct ColumnId(pub u32);
+
+impl fmt::Debug for ColumnId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "#{}", self.0)
+    }
+}
+
+/// A set of columns. It allocates only if they lie more than about 200 IDs apart.
+#[derive(Default, PartialEq, Eq, Hash)]
+pub struct ColumnSet {
+    /// How many empty words come before `words`. It keeps the last table of a wide join as small
+    /// as the first.
+    skipped: usize,
+    /// Neither the first nor the last is zero, so equal sets have equal fields.
+    words: SmallVec<[u64; 4]>,
+}
+
+impl ColumnSet {
+    /// Adds a column.
+    #[inline]
+    pub fn insert(&mut self, column: ColumnId) {
+        let word = column.0 as usize / 64;
+        self.cover(word, word + 1);
+        self.words[word - self.skipped] |= 1 << (column.0 % 64);
+    }
+
+    /// Adds every column of `other`.
+    #[inline]
+    pub fn insert_all(&mut self, other: &ColumnSet) {
+        if other.is_empty() {
+            return;
+        }
+        self.cover(other.skipped, other.skipped + other.words.len());
+        let ours = &mut self.words[other.skipped - self.skipped..];
+        ours.iter_mut().zip(&other.words).for_each(|(ours, theirs)| *ours |= theirs);
+    }
+
+    /// The columns that are in either set.
+    #[inline]
+    #[must_use]
+    pub fn union(&self, other: &ColumnSet) -> ColumnSet {
+        let mut union = self.clone();
+        union.insert_all(other);
+        union
+    }
+
+    /// Whether the set holds `column`.
+    #[inline]
+    pub fn contains(&self, column: ColumnId) -> bool {
+        self.word(column.0 as usize / 64) & 1 << (column.0 % 64) != 0
+    }
+
+    /// Whether the set holds no column.
+    #[inline]
+    pub fn is_empty(&self) -> bool {
+        self.words.is_empty()
+    }
+
+    /// Whether `other` holds every column of this set.
+    pub fn is_subset(&self, other: &ColumnSet) -> bool {
+        self.numbered().all(|(at, word)| word & !other.word(at) == 0)
+    }
+
+    /// The columns in ascending order.
+    pub fn iter(&self) -> impl Iterator<Item = ColumnId> {
+        self.numbered().flat_map(|(at, mut word)| {
+            std::iter::from_fn(move || {
+                let bit = (word != 0).then(|| word.trailing_zeros())?;
+                word &= word - 1;
+                Some(ColumnId(at as u32 * 64 + bit))
+            })
+        })
+    }
+
+    #[inline]
+    fn word(&self, at: usize) -> u64 {
+        self.words.get(at.wrapping_sub(self.skipped)).copied().unwrap_or(0)
+    }
+
+    fn numbered(&self) -> impl Iterator<Item = (usize, u64)> {
+        (self.skipped..).zip(self.words.iter().copied())
+    }
+
+    /// Makes room for the words from `start` up to `end`.
+    #[inline]
+    fn cover(&mut self, start: usize, end: usize) {
+        if self.is_empty() {
+            self.skipped = start;
+        } else if start < self.skipped {
+            self.words.insert_many(0, std::iter::repeat_n(0, self.skipped - start));
+            self.skipped = start;
+        }
+        if end - self.skipped > self.words.len() {
+            self.words.resize(end - self.skipped, 0);
+        }
+    }
+}
+
+impl Clone for ColumnSet {
+    /// Copies the words in one go, which a derived clone would not.
+    #[inline]
+    fn clone(&self) -> Self {
+        ColumnSet { skipped: self.skipped, words: SmallVec::from_slice(&self.words) }
+    }
+}
+
+impl Extend<ColumnId> for ColumnSet {
+    fn extend<I: IntoIterator<Item = ColumnId>>(&mut self, columns: I) {
+        columns.into_iter().for_each(|column| self.insert(column));
+    }
+}
+
+impl FromIterator<ColumnId> for ColumnSet {
+    fn from_iter<I: IntoIterator<Item = ColumnId>>(columns: I) -> Self {
+        let mut set = ColumnSet::default();
+        set.extend(columns);
+        set
+    }
+}
+
+impl fmt::Debug for ColumnSet {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_set().entries(self.iter()).finish()
+    }
+}

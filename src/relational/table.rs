@@ -1,0 +1,67 @@
+//! Tables and their statistics.
+
+use super::Value;
+
+/// A table, with all that estimates know about it. Queries share it through an `Arc`.
+///
+/// Keys and statistics only steer the choice of a plan. Wrong ones never change an answer.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Table {
+    /// The name that plans show.
+    pub name: String,
+    /// How many rows it has. Without a count, it is taken to have 1,000.
+    pub rows: Option<f64>,
+    /// Its columns.
+    pub columns: Vec<Column>,
+    /// The sets of columns, as indexes into `columns`, in which no two rows agree.
+    pub keys: Vec<Vec<usize>>,
+}
+
+/// A column of a [`Table`]. Any of its statistics may be missing.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Column {
+    /// The name that plans show.
+    pub name: String,
+    /// How many different values it has, not counting NULL.
+    pub distinct: Option<f64>,
+    /// The share of the rows in which it is NULL.
+    pub null_fraction: Option<f64>,
+    /// Its least value.
+    pub min: Option<Value>,
+    /// Its greatest value.
+    pub max: Option<Value>,
+    /// Its most common values, each with its share of all the table's rows.
+    pub common: Vec<(Value, f64)>,
+    /// Ascending bounds of buckets with equally many rows, from the least value to the greatest.
+    /// The buckets leave out NULLs and the values in `common`.
+    pub histogram: Vec<Value>,
+}
+
+impl Table {
+    /// A table of `rows` rows, as yet without columns.
+    pub fn new(name: impl Into<String>, rows: f64) -> Self {
+        Table { name: name.into(), rows: Some(rows), ..Table::default() }
+    }
+
+    /// Adds a column that is a key by itself.
+    #[must_use]
+    pub fn key(mut self, name: impl Into<String>) -> Self {
+        self.keys.push(vec![self.columns.len()]);
+        self.columns.push(Column::new(name));
+        self
+    }
+
+    /// Adds a column with `distinct` different values.
+    #[must_use]
+    pub fn column(mut self, name: impl Into<String>, distinct: f64) -> Self {
+        self.columns.push(Column { distinct: Some(distinct), ..Column::new(name) });
+        self
+    }
+}
+
+impl Column {
+    /// A column without statistics.
+    pub fn new(name: impl Into<String>) -> Self {
+        Column { name: name.into(), ..Column::default() }
+    }
+}
