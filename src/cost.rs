@@ -75,11 +75,12 @@ impl Cost {
         }
     }
 
-    /// The largest cost that packs to the same word. Anything dearer packs to more than `self`.
+    /// The least cost, from this one up, that packing does not round.
     #[inline]
-    pub(crate) fn ceiling(self) -> Cost {
+    pub(crate) fn round_up(self) -> Cost {
         let shift = (u128::BITS - self.0.leading_zeros()).saturating_sub(PACKED_BITS);
-        Cost(self.0 | ((1 << shift) - 1))
+        let dropped = (1 << shift) - 1;
+        self.0.checked_add(dropped).map_or(Cost::INFINITE, |sum| Cost(sum & !dropped))
     }
 }
 

@@ -1,15 +1,19 @@
 //! Rules, patterns and bindings. Hep and the search share them.
 
 mod call;
+mod index;
 mod pattern;
+mod space;
 
 use std::borrow::Cow;
 use std::sync::Arc;
 
 pub use call::{Call, Handle};
 pub(crate) use call::{Handles, Matched, Output};
+pub(crate) use index::RuleIndex;
 pub(crate) use pattern::Host;
 pub use pattern::Pattern;
+pub use space::{Key, Opening, Prediction, Space};
 
 use crate::model::{Kind, Model};
 
@@ -31,9 +35,12 @@ pub enum Class {
 type Rewrite<M> = dyn Fn(&mut Call<'_, M>) + Send + Sync;
 type Enforce<M> = dyn Fn(&M, &<M as Model>::Props) -> Option<<M as Model>::Op> + Send + Sync;
 
+type Open<M> = dyn Fn(&mut Opening<'_, M>) + Send + Sync;
+
 pub(crate) enum Action<M: Model> {
     Rewrite(Box<Rewrite<M>>),
     Enforce(Box<Enforce<M>>),
+    Open(Box<Open<M>>),
 }
 
 /// A named pattern and what to do with each match. Cloning a rule is cheap.
@@ -104,6 +111,16 @@ impl<M: Model> Rule<M> {
         enforce: impl Fn(&M, &M::Props) -> Option<M::Op> + Send + Sync + 'static,
     ) -> Self {
         Rule::new(name.into(), Class::Enforcer, Pattern::any(), Action::Enforce(Box::new(enforce)))
+    }
+
+    /// A rule that opens a [`Space`] of alternatives for each operator of a kind. Only the search
+    /// uses streams.
+    pub fn stream(
+        name: impl Into<Cow<'static, str>>,
+        kind: Kind<M>,
+        open: impl Fn(&mut Opening<'_, M>) + Send + Sync + 'static,
+    ) -> Self {
+        Rule::new(name.into(), Class::Stream, Pattern::op(kind), Action::Open(Box::new(open)))
     }
 
     /// Declares that the rules of the search can always turn this rule's result back into what

@@ -1,0 +1,107 @@
+//! Groups that a stream names by keys. They list no expressions, and most never exist.
+
+use super::{Entry, Goal, GoalId, GroupId, Memo, Subject};
+use crate::model::Model;
+use crate::rule::{Key, Prediction, Space};
+use crate::sync::OnceBox;
+
+/// Names a space in the memo.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct SpaceId(u32);
+
+/// A space, with the groups that its input keys stand for.
+pub(crate) struct Opened<M: Model> {
+    pub space: Box<dyn Space<M>>,
+    pub inputs: Vec<GroupId>,
+    /// The index of the rule that opened it.
+    pub rule: usize,
+}
+
+pub(crate) struct Keyed<M: Model> {
+    pub space: SpaceId,
+    pub key: Key,
+    pub size: f64,
+    /// Made only if a rule asks.
+    pub facts: OnceBox<M::Facts>,
+}
+
+#[inline]
+fn key_hash(space: SpaceId, key: Key) -> u64 {
+    // Keys are often sets, which differ in few bits. Folding the product mixes high and low.
+    let product = u128::from(key ^ u64::from(space.0) << 40) * 0x9e37_79b9_7f4a_7c15;
+    (product as u64) ^ ((product >> 64) as u64) << 32
+}
+
+impl<M: Model> Memo<M> {
+    pub fn open(&self, worker: usize, opened: Opened<M>) -> SpaceId {
+        SpaceId(self.spaces.push(worker, opened))
+    }
+
+    #[inline]
+    pub fn space(&self, id: SpaceId) -> &Opened<M> {
+        self.spaces.get(id.0)
+    }
+
+    #[inline]
+    pub fn key_of(&self, group: GroupId) -> Option<&Keyed<M>> {
+        match self.subject(group.goal()) {
+            Subject::Keyed(keyed) => Some(keyed),
+            _ => None,
+        }
+    }
+
+    /// The goal and the size of the group with this ID, if it has this key.
+    #[inline]
+    fn with_key(&self, id: u32, space: SpaceId, key: Key) -> Option<(&Goal, f64)> {
+        match self.goals.get(id) {
+            Entry { goal, subject: Subject::Keyed(k) } if k.key == key && k.space == space => {
+                Some((goal, k.size))
+            }
+            _ => None,
+        }
+    }
+
+    /// What is known of a keyed group, if it exists.
+    #[inline]
+    pub fn peek(&self, space: SpaceId, key: Key) -> Option<Prediction> {
+        let with_key = |id| self.with_key(id, space, key);
+        let (goal, size) = self.goal_index.find(key_hash(space, key), with_key)?;
+        Some(Prediction { bound: goal.bound(), size })
+    }
+
+    /// The group for a key, which is made if need be.
+    pub fn keyed(&self, worker: usize, id: SpaceId, key: Key) -> GroupId {
+        let Opened { space, inputs, .. } = self.space(id);
+        if let Some(input) = space.input(key) {
+            return inputs[input];
+        }
+        let same = |goal| self.with_key(goal, id, key).is_some();
+        GroupId(self.intern_goal(worker, key_hash(id, key), same, || {
+            let Prediction { bound, size } = space.refine(key);
+            let keyed = Keyed { space: id, key, size, facts: OnceBox::new() };
+            Entry { goal: Goal::new(bound), subject: Subject::Keyed(keyed) }
+        }))
+    }
+
+    /// The goal for which `same` holds; the one that `make` gives if there is none.
+    #[inline]
+    pub(super) fn intern_goal(
+        &self,
+        worker: usize,
+        hash: u64,
+        same: impl Fn(u32) -> bool,
+        make: impl FnOnce() -> Entry<M>,
+    ) -> GoalId {
+        let known = self.goal_index.find(hash, |id| same(id).then_some(id));
+        GoalId(known.unwrap_or_else(|| {
+            let entry = make();
+            let is_group = !matches!(entry.subject, Subject::Strict(_));
+            let new = self.goals.push(worker, entry);
+            let kept = self.goal_index.insert(hash, new, same);
+            if kept != new || !is_group {
+                self.abandoned.fetch_add(1, std::sync::atomic::Ordering::SeqCst);
+            }
+            kept
+        }))
+    }
+}

@@ -1,0 +1,96 @@
+//! Tasks that are ready to run, and workers that sleep until there is one.
+//!
+//! A worker without a task looks for one for a while, then sleeps. To sleep it takes the lock,
+//! counts itself as a sleeper, and looks once more. To publish a task, a worker pushes it and
+//! then reads the count of sleepers. Each has a fence between its write and its read, so at least
+//! one sees the other: the sleeper finds the task, or the publisher finds the sleeper. In the
+//! second case the publisher takes the lock, which the sleeper holds until it is waiting, so the
+//! notification cannot come too early.
+
+use crate::sync::{
+    AtomicBool, AtomicI32, AtomicU32, CachePadded, Condvar, Mutex, Ordering, SPINS, SegQueue,
+    fence, pause,
+};
+
+pub(super) struct Queue<T> {
+    ready: SegQueue<T>,
+    /// Idle workers less ready tasks. Running workers read it at every step.
+    hunger: CachePadded<AtomicI32>,
+    closed: AtomicBool,
+    sleepers: AtomicU32,
+    lock: Mutex<()>,
+    wake: Condvar,
+}
+
+impl<T> Queue<T> {
+    pub fn new() -> Self {
+        Queue {
+            ready: SegQueue::new(),
+            hunger: CachePadded::new(AtomicI32::new(0)),
+            closed: AtomicBool::new(false),
+            sleepers: AtomicU32::new(0),
+            lock: Mutex::new(()),
+            wake: Condvar::new(),
+        }
+    }
+
+    /// Whether a worker is idle with no task on its way. It is only a hint, and orders nothing.
+    #[inline]
+    pub fn is_hungry(&self) -> bool {
+        self.hunger.load(Ordering::Relaxed) > 0
+    }
+
+    pub fn push(&self, task: T) {
+        self.hunger.fetch_sub(1, Ordering::Relaxed);
+        self.ready.push(task);
+        fence(Ordering::SeqCst);
+        // Ordered by the fence, which pairs with the one in `sleep`.
+        if self.sleepers.load(Ordering::Relaxed) > 0 {
+            let _asleep = self.lock.lock();
+            self.wake.notify_one();
+        }
+    }
+
+    /// Waits for a task. There is none once the queue is closed.
+    pub fn pop(&self) -> Option<T> {
+        self.hunger.fetch_add(1, Ordering::Relaxed);
+        let mut spins = 0;
+        while !self.is_closed() {
+            if let Some(task) = self.ready.pop() {
+                return Some(task);
+            }
+            if spins == SPINS {
+                self.sleep();
+                spins = 0;
+            } else {
+                pause();
+                spins += 1;
+            }
+        }
+        None
+    }
+
+    fn sleep(&self) {
+        let mut guard = self.lock.lock();
+        self.sleepers.fetch_add(1, Ordering::Relaxed);
+        // Pairs with the fence in `push`.
+        fence(Ordering::SeqCst);
+        if self.ready.is_empty() && !self.is_closed() {
+            self.wake.wait(&mut guard);
+        }
+        self.sleepers.fetch_sub(1, Ordering::Relaxed);
+    }
+
+    /// Sends every worker home, now or when it next looks.
+    pub fn close(&self) {
+        self.closed.store(true, Ordering::SeqCst);
+        let _asleep = self.lock.lock();
+        self.wake.notify_all();
+    }
+
+    #[inline]
+    pub fn is_closed(&self) -> bool {
+        // Pairs with the store in `close`; a sleeper is ordered with it by the lock.
+        self.closed.load(Ordering::Acquire)
+    }
+}

@@ -1,0 +1,159 @@
+//! The Cascades search: five kinds of task over the memo. DESIGN.md walks through one query.
+//!
+//! [`optimize`] and [`explore`] tasks own a gate and go on a worker's stack. [`implement`],
+//! [`enforce`] and [`propagate`] tasks each serve one goal, and wait on its agenda until the
+//! goal's owner runs them inline or hands them to an idle worker.
+
+mod cycles;
+mod enforce;
+mod explore;
+mod extract;
+mod implement;
+mod optimize;
+mod propagate;
+mod round;
+mod stream;
+mod watch;
+mod worker;
+
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Weak};
+
+use parking_lot::{Mutex, RwLock};
+use rayon::ThreadPool;
+
+pub use stream::Splits;
+use watch::Watch;
+use worker::{Tally, Task, Worker};
+
+use crate::config::{Config, Pruning};
+use crate::error::Error;
+use crate::memo::{GroupId, Memo};
+use crate::model::Model;
+use crate::optimizer::Engine;
+use crate::plan::{Optimized, RuleProfile, Stop};
+use crate::rule::Handle;
+use crate::scheduler::Scheduler;
+use crate::tree::Tree;
+
+/// The threads that may join the caller's.
+pub(crate) struct Helpers {
+    pub count: usize,
+    /// Where they come from, if not from the optimizer's own pool.
+    pub pool: Option<Arc<ThreadPool>>,
+}
+
+/// What the workers of one search share.
+struct Search<M: Model> {
+    engine: Arc<Engine<M>>,
+    memo: Memo<M>,
+    scheduler: Scheduler<Task<M>>,
+    watch: Watch,
+    pruning: Pruning,
+    profile: bool,
+    root: GroupId,
+    required: M::Props,
+    /// Whether a stream has left out alternatives.
+    narrowed: AtomicBool,
+    helpers: Helpers,
+    /// For helpers, which must not keep a search alive while they wait in a busy pool.
+    this: Weak<Search<M>>,
+    /// Each helper holds this to read while it works, so the caller can wait for them to leave.
+    present: RwLock<()>,
+    tally: Mutex<Tally>,
+    error: Mutex<Option<Error>>,
+}
+
+/// Runs one search to its end.
+pub(crate) fn search<M: Model>(
+    engine: Arc<Engine<M>>,
+    tree: &Tree<M::Op>,
+    required: M::Props,
+    config: &Config,
+    helpers: Helpers,
+) -> Result<Optimized<M>, Error> {
+    let watch = Watch::new(config);
+    let memo = Memo::new(helpers.count + 1);
+    let root = tree.fold(|op, inputs: &[Handle]| {
+        memo.intern(0, &*engine.model, op.clone(), inputs.into()).handle()
+    });
+    let search = Arc::new_cyclic(|this| Search {
+        engine,
+        memo,
+        scheduler: Scheduler::new(),
+        watch,
+        pruning: config.pruning,
+        profile: config.profile,
+        root: root.into(),
+        required,
+        narrowed: AtomicBool::new(false),
+        helpers,
+        this: this.clone(),
+        present: RwLock::new(()),
+        tally: Mutex::default(),
+        error: Mutex::new(None),
+    });
+    search.work(0, Some(Task::Query));
+    let _alone = search.present.write();
+    search.result()
+}
+
+impl<M: Model> Search<M> {
+    fn work(&self, index: usize, first: Option<Task<M>>) {
+        let mut worker = Worker::new(self, index);
+        let run = || {
+            self.scheduler.work(&mut worker, first);
+            Ok(())
+        };
+        if let Err(error) = Error::catch(run) {
+            self.fail(error);
+        }
+        self.tally.lock().add(worker.tally);
+    }
+
+    /// Asks the pool for helpers. The search never waits for one that has not started.
+    fn recruit(&self) {
+        let Helpers { count, pool } = &self.helpers;
+        let Some(pool) = pool.clone().or_else(|| self.engine.pool(*count)) else { return };
+        for index in 1..=*count {
+            let search = self.this.clone();
+            pool.spawn(move || {
+                let Some(search) = search.upgrade() else { return };
+                if let Some(_present) = search.present.try_read() {
+                    search.work(index, None);
+                }
+            });
+        }
+    }
+
+    /// Ends the search with an error. The first one stays.
+    #[cold]
+    fn fail(&self, error: Error) {
+        self.error.lock().get_or_insert(error);
+        self.scheduler.stop();
+    }
+
+    fn result(&self) -> Result<Optimized<M>, Error> {
+        if let Some(error) = self.error.lock().take() {
+            return Err(error);
+        }
+        let plan = self.plan()?;
+        let stop = self.watch.reason();
+        let Tally { mut counts, rules } = std::mem::take(&mut *self.tally.lock());
+        counts.groups = self.memo.groups() as u64;
+        counts.merges = self.memo.merges() as u64;
+        let rules = rules.into_iter().zip(&self.engine.rules.rules);
+        Ok(Optimized {
+            cost: plan.op().cost,
+            plan,
+            exact: stop == Stop::Finished
+                && self.pruning != Pruning::Aggressive
+                && !self.narrowed.load(Ordering::SeqCst),
+            stop,
+            counts,
+            rules: rules
+                .map(|(work, rule)| RuleProfile { name: rule.name().into(), ..work })
+                .collect(),
+        })
+    }
+}

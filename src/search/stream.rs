@@ -1,0 +1,344 @@
+//! Alternatives that a space streams: their bounds, their order, and those that get implemented.
+
+use std::cmp::Ordering;
+use std::collections::BinaryHeap;
+use std::ops::{ControlFlow, Range};
+
+use super::implement::{self, cheapest, describe};
+use super::optimize::{Agenda, Job};
+use super::propagate::{Adopt, Inputs};
+use super::round::Round;
+use super::watch::Watch;
+use super::worker::{Need, Worker};
+use crate::cost::Cost;
+use crate::memo::{self, ExprId, GroupId, Keyed, Memo, Opened, Rank, SpaceId};
+use crate::model::{Model, Operator};
+use crate::plan::Stop;
+use crate::rule::{Action, Handle, Key, Matched, Opening, Prediction, Space};
+
+/// A stream looks at the clock and at its memory once in so many splits.
+const SPLITS_PER_CHECK: u64 = 1 << 10;
+/// A split's place is its part, and below that this many bits for its position in the part.
+const POSITION_BITS: u32 = 40;
+
+/// Fires the stream rules on an expression, once its inputs are optimized.
+pub(super) struct Open {
+    expr: ExprId,
+    inputs: Inputs,
+}
+
+impl Open {
+    pub fn new(expr: ExprId) -> Self {
+        Open { expr, inputs: Inputs::new(Cost::ZERO) }
+    }
+
+    pub fn step<M: Model>(
+        &mut self,
+        worker: &mut Worker<'_, M>,
+        round: &mut Round<M>,
+        agenda: &mut Agenda<M>,
+    ) -> Result<(), Need<M>> {
+        let (memo, model, index) = (worker.memo, worker.model, worker.rules);
+        let expr = memo.expr(self.expr);
+        if !implement::solve_defaults(worker, round, &mut self.inputs, &expr.inputs, Rank::OPEN)? {
+            return Ok(());
+        }
+        let plans = cheapest(memo, &expr.inputs);
+        let estimate = implement::estimate(model, &expr.op, &plans);
+        let spaces = expr.spaces.get_or_init(|| {
+            let (inputs, mut ids) = (describe(&plans), Vec::new());
+            let (op, estimate, inputs) = (&expr.op, &estimate, inputs.as_slice());
+            let mut opening =
+                Opening { model, op, estimate, inputs, spaces: vec![], narrowed: false };
+            for &rule in &index.of(op.kind()).streams {
+                let Action::Open(open) = &*index.rules[rule].action else { continue };
+                worker.profiled(rule, |_| {
+                    open(&mut opening);
+                    0
+                });
+                ids.extend(opening.spaces.drain(..).map(|space| {
+                    let inputs = expr.input_groups().collect();
+                    memo.open(worker.index, Opened { space, inputs, rule })
+                }));
+            }
+            worker.search.narrowed.fetch_or(opening.narrowed, std::sync::atomic::Ordering::SeqCst);
+            Box::new(ids)
+        });
+        let rank = Rank::OPEN.close(|| memo::hash(&expr.op), plans.iter().map(|plan| plan.rank));
+        for (n, &space) in spaces.iter().enumerate().rev() {
+            let group = memo.keyed(worker.index, space, memo.space(space).space.root());
+            let rank = Rank::OPEN.close(|| n as u64, [rank].into_iter());
+            agenda.push(Job::Adopt(Adopt { group, label: Some((estimate.clone(), rank)) }));
+        }
+        Ok(())
+    }
+}
+
+/// A split whose bound was under the limit when it was streamed.
+#[derive(Clone, Copy)]
+struct Candidate {
+    bound: Cost,
+    place: u64,
+    /// The part of the bound that is the operator's own.
+    floor: Cost,
+    keys: [Key; 2],
+}
+
+/// The greatest is the one to try first.
+impl Ord for Candidate {
+    #[inline]
+    fn cmp(&self, other: &Self) -> Ordering {
+        (other.bound, other.place).cmp(&(self.bound, self.place))
+    }
+}
+
+impl PartialOrd for Candidate {
+    #[inline]
+    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
+        Some(self.cmp(other))
+    }
+}
+
+impl PartialEq for Candidate {
+    fn eq(&self, other: &Self) -> bool {
+        self.cmp(other).is_eq()
+    }
+}
+
+impl Eq for Candidate {}
+
+/// Takes the splits of one group from a [`Space`], and keeps those that may win.
+pub struct Splits<'a, M: Model> {
+    memo: &'a Memo<M>,
+    watch: &'a Watch,
+    group: &'a Keyed<M>,
+    required: &'a M::Props,
+    limit: Cost,
+    /// The place of the next split.
+    place: u64,
+    least_rejected: Cost,
+    kept: Vec<Candidate>,
+}
+
+impl<M: Model> Splits<'_, M> {
+    /// The size that the space predicted for the group.
+    #[inline]
+    pub fn size(&self) -> f64 {
+        self.group.size
+    }
+
+    /// The properties that are required of the group.
+    #[inline]
+    pub fn required(&self) -> &M::Props {
+        self.required
+    }
+
+    /// Offers the split of the group into `left` and `right`, and tells whether to go on.
+    ///
+    /// `floor` gets the sizes of the two, and returns a cost that no implementation of the split's
+    /// operator goes below, inputs aside. `space` is the caller.
+    #[inline(always)]
+    pub fn offer(
+        &mut self,
+        space: &impl Space<M>,
+        left: Key,
+        right: Key,
+        floor: impl FnOnce(f64, f64) -> Cost,
+    ) -> ControlFlow<()> {
+        let (l, r) = (self.known(space, left), self.known(space, right));
+        let floor = floor(l.size, r.size);
+        let bound = floor + l.bound + r.bound;
+        if bound < self.limit {
+            self.kept.push(Candidate { bound, place: self.place, floor, keys: [left, right] });
+        } else {
+            self.least_rejected = self.least_rejected.min(bound);
+        }
+        self.place += 1;
+        if self.place.is_multiple_of(SPLITS_PER_CHECK) {
+            self.check()
+        } else {
+            ControlFlow::Continue(())
+        }
+    }
+
+    #[inline(always)]
+    fn known(&self, space: &impl Space<M>, key: Key) -> Prediction {
+        let found =
+            if space.input(key).is_some() { None } else { self.memo.peek(self.group.space, key) };
+        found.unwrap_or_else(|| space.predict(key))
+    }
+
+    #[cold]
+    fn check(&mut self) -> ControlFlow<()> {
+        // A vector that grows holds up to twice its length.
+        if 2 * size_of_val(self.kept.as_slice()) > self.watch.memory_cap {
+            self.watch.hurry(Stop::MemoryCap);
+        }
+        if self.watch.check() && (self.limit < Cost::INFINITE || !self.kept.is_empty()) {
+            self.least_rejected = self.least_rejected.min(self.limit);
+            return ControlFlow::Break(());
+        }
+        ControlFlow::Continue(())
+    }
+}
+
+/// The splits of a keyed group that one task still has to stream or to try.
+#[derive(Default)]
+pub(super) struct Stream {
+    parts: Range<u32>,
+    candidates: BinaryHeap<Candidate>,
+}
+
+impl Stream {
+    #[inline]
+    pub fn start<M: Model>(&mut self, memo: &Memo<M>, group: &Keyed<M>) {
+        self.parts = 0..memo.space(group.space).space.parts(group.key);
+    }
+
+    #[inline]
+    pub fn clear(&mut self) {
+        self.parts = 0..0;
+        self.candidates.clear();
+    }
+
+    /// Streams one more part, if there is one.
+    #[inline]
+    pub fn advance<M: Model>(
+        &mut self,
+        worker: &mut Worker<'_, M>,
+        round: &mut Round<M>,
+        group: &Keyed<M>,
+    ) -> bool {
+        let Some(part) = self.parts.next() else { return false };
+        let Opened { space, rule, .. } = worker.memo.space(group.space);
+        let first = u64::from(part) << POSITION_BITS;
+        let before = self.candidates.len();
+        // The heap lends its memory for the first part; later ones are added to it.
+        let kept =
+            if before == 0 { std::mem::take(&mut self.candidates).into_vec() } else { vec![] };
+        let mut splits = Splits {
+            memo: worker.memo,
+            watch: &worker.search.watch,
+            group,
+            required: &round.required,
+            limit: round.limit(worker, Rank::streamed(first)),
+            place: first,
+            least_rejected: Cost::INFINITE,
+            kept,
+        };
+        worker.profiled(*rule, |_| {
+            let _ = space.split(group.key, part, &mut splits);
+            (splits.place - first) as usize
+        });
+        let Splits { place, least_rejected, kept, .. } = splits;
+        if place - first >= SPLITS_PER_CHECK {
+            worker.check();
+        }
+        round.reject(worker, least_rejected, (place - first) as usize - kept.len());
+        if before == 0 {
+            self.candidates = kept.into();
+        } else {
+            self.candidates.extend(kept);
+            if 2 * size_of_val(self.candidates.as_slice()) > worker.search.watch.memory_cap {
+                worker.search.watch.hurry(Stop::MemoryCap);
+            }
+        }
+        true
+    }
+
+    /// Whether there is a split to try without streaming more.
+    #[inline]
+    pub fn has_candidates(&self) -> bool {
+        !self.candidates.is_empty()
+    }
+
+    /// The split with the least bound, unless that rules out all that are left.
+    #[inline]
+    pub fn next<M: Model>(
+        &mut self,
+        worker: &mut Worker<'_, M>,
+        round: &mut Round<M>,
+        space: SpaceId,
+    ) -> Option<Split> {
+        let memo = worker.memo;
+        loop {
+            let best = self.candidates.pop()?;
+            let limit = round.limit(worker, Rank::streamed(best.place));
+            if best.bound >= limit {
+                round.reject(worker, best.bound, 1 + self.candidates.len());
+                self.candidates.clear();
+                return None;
+            }
+            // Bounds may have risen since the split was streamed, and a new group's is refined.
+            let groups = best.keys.map(|key| memo.keyed(worker.index, space, key));
+            let bound = best.floor + groups.iter().map(|g| memo.goal(g.goal()).bound()).sum();
+            if bound >= limit {
+                round.reject(worker, bound, 1);
+            } else if bound > best.bound
+                && self.candidates.peek().is_some_and(|next| next.bound <= bound)
+            {
+                self.candidates.push(Candidate { bound, ..best });
+            } else {
+                let (groups, inputs) = (groups.map(GroupId::handle), Inputs::new(best.floor));
+                return Some(Split { keys: best.keys, groups, place: best.place, inputs });
+            }
+        }
+    }
+
+    /// Whether another worker could take a part, or else a split if `tried` one first.
+    pub fn can_share(&self, tried: bool) -> bool {
+        self.parts.len() > 1 || (tried && self.parts.is_empty() && self.has_candidates())
+    }
+
+    /// Moves half of what is left to `other`.
+    pub fn share(&mut self, other: &mut Stream) {
+        if self.parts.is_empty() {
+            // Every other one in the heap's own order, so that both halves get good and bad.
+            let mut give = false;
+            self.candidates.retain(|&candidate| {
+                give = !give;
+                other.candidates.extend(give.then_some(candidate));
+                !give
+            });
+        } else {
+            let middle = self.parts.start + self.parts.len() as u32 / 2;
+            other.parts = middle..std::mem::replace(&mut self.parts.end, middle);
+        }
+    }
+}
+
+/// Implements a split, if its inputs turn out cheap enough.
+pub(super) struct Split {
+    keys: [Key; 2],
+    groups: [Handle; 2],
+    place: u64,
+    inputs: Inputs,
+}
+
+impl Split {
+    #[inline]
+    pub fn step<M: Model>(
+        &mut self,
+        worker: &mut Worker<'_, M>,
+        round: &mut Round<M>,
+        agenda: &mut Agenda<M>,
+    ) -> Result<(), Need<M>> {
+        let (memo, rank, inputs) = (worker.memo, Rank::streamed(self.place), &self.groups);
+        if !implement::solve_defaults(worker, round, &mut self.inputs, inputs, rank)? {
+            return Ok(());
+        }
+        let group = memo.key_of(round.group).expect("only keyed groups have splits");
+        let space = &memo.space(group.space).space;
+        let plans = cheapest(memo, inputs);
+        let estimate =
+            space.estimate(group.key, group.size, [&plans[0].estimate, &plans[1].estimate]);
+        let op = &space.operator(self.keys[0], self.keys[1]);
+        if op.is_physical() {
+            implement::ways(worker, round, agenda, op, inputs, Some(&estimate), rank);
+        }
+        let root =
+            Matched { handle: round.group.handle(), op, inputs, position: 0, reversible: false };
+        implement::fire(worker, round, agenda, root, Some((&estimate, rank)));
+        Ok(())
+    }
+}
