@@ -75,13 +75,17 @@ impl<'r, M: Model> Guard<'r, M> {
         self.now += 1;
         let state = &mut self.states[step.rule as usize];
         let previous = std::mem::replace(&mut state.fired, self.now);
+        // A rule's first rewrite is no loop, however much it builds.
+        if previous == 0 {
+            return;
+        }
         let growth = graph.vertices[step.to].size - graph.vertices[step.from].size;
         self.left.size = self.left.size.saturating_sub(growth);
         self.left.rewrites -= 1;
         if self.left.size < 0 || self.left.rewrites < 0 {
             state.on = false;
             let kind = if self.left.size < 0 { LoopKind::Growth } else { LoopKind::Endless };
-            self.report(kind, if previous == 0 { self.now - 1 } else { previous }, graph);
+            self.report(kind, previous, graph);
             // The other rules get to finish. Each renewal costs a rule, so the run still ends.
             self.left = self.full;
         }

@@ -200,7 +200,9 @@ impl<'w, 'r, M: Model> Walk<'w, 'r, M> {
     /// Ends the loop, if `vertex` as the state at `place` closes one.
     fn catch_loop(&mut self, vertex: Id, place: usize) {
         // A state that was left because its inputs changed leads on to one that a rule left.
+        // To become what a place further down has been is only to shrink.
         if let Visit::Open { depth, since, rule: Some(rule) } = self.visit(vertex)
+            && depth as usize <= place
             && self.left > 0
         {
             let kind = if depth as usize == place { LoopKind::Cycle } else { LoopKind::Nesting };
