@@ -253,6 +253,13 @@ impl<M: Model> Host<M> for Graph<'_, M> {
         self.facts_read.set(true);
         self.derive(handle.0, |vertex| &vertex.facts, |op, inputs| self.model.facts(op, inputs))
     }
+
+    fn expression(&self, handle: Handle) -> Option<(&M::Op, &[Handle])> {
+        // Like facts, this makes the rule's answer depend on more than its binding.
+        self.facts_read.set(true);
+        let Matched { op, inputs, .. } = self.matched(handle.0);
+        Some((op, inputs))
+    }
 }
 
 fn same(a: &[Handle], b: &[Handle]) -> bool {

@@ -25,6 +25,9 @@ impl Handle {
 /// The inputs of one operator.
 pub(crate) type Handles = SmallVec<[Handle; 4]>;
 
+/// An operator and its inputs.
+pub(crate) type Expression<'a, Op> = (&'a Op, &'a [Handle]);
+
 /// One operator of a binding.
 pub(crate) struct Matched<'a, Op> {
     /// The vertex or the group that the operator computes.
@@ -56,6 +59,7 @@ pub struct Call<'a, M: Model> {
     pub(super) model: &'a M,
     pub(super) bound: &'a [Matched<'a, M::Op>],
     pub(super) facts: &'a dyn Fn(Handle) -> &'a M::Facts,
+    pub(super) expression: &'a dyn Fn(Handle) -> Option<Expression<'a, M::Op>>,
     pub(super) output: &'a mut Output<M::Op>,
 }
 
@@ -93,6 +97,12 @@ impl<'a, M: Model> Call<'a, M> {
     pub fn facts(&self, handle: Handle) -> &'a M::Facts {
         assert!(handle.built().is_none(), "a node that a rule has just built has no facts yet");
         (self.facts)(handle)
+    }
+
+    /// The operator and the inputs behind a handle, for a Hep rule that looks deeper than a
+    /// pattern can. `None` in the search, where a handle has many, and for a node just built.
+    pub fn expression(&self, handle: Handle) -> Option<(&'a M::Op, &'a [Handle])> {
+        if handle.built().is_some() { None } else { (self.expression)(handle) }
     }
 
     /// Builds a node, for use as an input of another or with [`Call::emit_handle`].

@@ -165,7 +165,9 @@ impl<M: Model> Rule<M> {
         output: &mut Output<M::Op>,
     ) {
         if let Action::Rewrite(rewrite) = &*self.action {
-            rewrite(&mut Call { model, bound, facts: &|handle| host.facts(handle), output });
+            let facts = &|handle| host.facts(handle);
+            let expression = &|handle| host.expression(handle);
+            rewrite(&mut Call { model, bound, facts, expression, output });
         }
     }
 }

@@ -2,7 +2,7 @@
 
 use smallvec::SmallVec;
 
-use super::call::{Handle, Matched};
+use super::call::{Expression, Handle, Matched};
 use crate::model::{Kind, Model, Operator};
 
 /// The shape that a rule looks for, over the kinds `K` of a model's operators.
@@ -29,6 +29,11 @@ pub(crate) trait Host<M: Model> {
 
     /// The facts of `handle`'s result.
     fn facts(&self, handle: Handle) -> &M::Facts;
+
+    /// The operator and the inputs behind `handle`, in a host where it has only one expression.
+    fn expression(&self, _handle: Handle) -> Option<Expression<'_, M::Op>> {
+        None
+    }
 }
 
 impl<K: Copy + Eq> Pattern<K> {
