@@ -84,6 +84,20 @@ impl ColumnSet {
         })
     }
 
+    /// The first column that `other` holds too.
+    pub(super) fn first_in(&self, other: &ColumnSet) -> Option<ColumnId> {
+        let mut shared = self.numbered().map(|(at, word)| (at, word & other.word(at)));
+        let (at, word) = shared.find(|(_, word)| *word != 0)?;
+        Some(ColumnId(at as u32 * 64 + word.trailing_zeros()))
+    }
+
+    /// The IDs from the least column to the greatest.
+    pub(super) fn span(&self) -> Option<std::ops::Range<u32>> {
+        let (start, end) = (self.skipped as u32, (self.skipped + self.words.len()) as u32);
+        let (first, last) = (self.words.first()?, self.words.last()?);
+        Some(start * 64 + first.trailing_zeros()..end * 64 - last.leading_zeros())
+    }
+
     #[inline]
     fn word(&self, at: usize) -> u64 {
         self.words.get(at.wrapping_sub(self.skipped)).copied().unwrap_or(0)

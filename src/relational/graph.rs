@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use smallvec::SmallVec;
 
-use super::{ColumnId, Join, Scalar};
+use super::{ColumnId, ColumnSet, Join, Scalar};
 
 /// Ascending indexes of a [`JoinGraph`]'s inputs.
 pub type Leaves = SmallVec<[usize; 2]>;
@@ -28,8 +28,10 @@ pub struct JoinGraph {
     /// The other inner predicates that may run as soon as their leaves have met.
     pub predicates: Vec<Predicate>,
     /// The joins that are not inner, and the inner predicates that have to wait for one.
+    /// Each comes after those that lie within one of its sides.
     pub edges: Vec<Edge>,
-    /// The joins as written, inputs first. With `n` leaves, a number below `n` is a leaf and
+    /// The left and right input of each join as written, inputs first.
+    /// With `n` leaves, a number below `n` is a leaf and
     /// `n + i` is the result of `written[i]`. So there are `n - 1` of them.
     pub written: Vec<[usize; 2]>,
 }
@@ -65,4 +67,28 @@ pub struct Edge {
     pub left_limit: Option<Leaves>,
     /// The only leaves that its right input may have. All but inner joins have this limit.
     pub right_limit: Option<Leaves>,
+}
+
+impl JoinGraph {
+    /// The columns of the result, given those of each leaf.
+    pub(super) fn columns<'a>(&self, leaves: impl Iterator<Item = &'a ColumnSet>) -> ColumnSet {
+        let hiding = || self.edges.iter().filter(|edge| !edge.join.kind.keeps_right());
+        // In how many right sides of semi, anti and mark joins each leaf lies.
+        let mut hidden = vec![0; if self.edges.is_empty() { 0 } else { self.written.len() + 1 }];
+        hiding().flat_map(|edge| &edge.right).for_each(|&leaf| hidden[leaf] += 1);
+        let visible = |leaf: usize| hidden.get(leaf).is_none_or(|&count| count == 0);
+
+        let mut columns = ColumnSet::default();
+        leaves.enumerate().filter(|(at, _)| visible(*at)).for_each(|(_, l)| columns.insert_all(l));
+        let marks = hiding().filter(|edge| edge.left.iter().any(|&leaf| visible(leaf)));
+        columns.extend(marks.filter_map(|edge| edge.join.kind.mark()));
+        columns
+    }
+}
+
+impl Edge {
+    /// The leaves that it needs, on either side.
+    pub fn needs(&self) -> impl Iterator<Item = usize> {
+        self.left.iter().chain(&self.right).copied()
+    }
 }

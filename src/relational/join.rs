@@ -62,6 +62,21 @@ impl JoinKind {
     pub fn keeps_right(self) -> bool {
         matches!(self, JoinKind::Inner | JoinKind::Left | JoinKind::Right | JoinKind::Full)
     }
+
+    /// Whether the left input's columns are NULL in rows without a match.
+    pub fn pads_left(self) -> bool {
+        matches!(self, JoinKind::Right | JoinKind::Full)
+    }
+
+    /// Whether the right input's columns are NULL in rows without a match.
+    pub fn pads_right(self) -> bool {
+        matches!(self, JoinKind::Left | JoinKind::Full)
+    }
+
+    /// The new column of a mark join.
+    pub fn mark(self) -> Option<ColumnId> {
+        if let JoinKind::Mark(column) = self { Some(column) } else { None }
+    }
 }
 
 impl JoinKey {

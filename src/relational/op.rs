@@ -131,6 +131,8 @@ pub struct OpaqueColumn {
 pub enum RowsHint {
     /// As many as all its inputs together.
     Sum,
+    /// As many as its first input.
+    First,
     /// This many, whatever its inputs.
     About(u64),
 }
@@ -201,6 +203,13 @@ impl Eq for Scan {}
 impl Hash for Scan {
     fn hash<H: Hasher>(&self, state: &mut H) {
         (self.id, self.first).hash(state);
+    }
+}
+
+impl Aggregate {
+    /// The groups, and then the aggregates.
+    pub fn outputs(&self) -> impl Iterator<Item = &Output> {
+        self.groups.iter().chain(&self.aggregates)
     }
 }
 

@@ -1,5 +1,6 @@
 //! Scalar expressions.
 
+use std::cmp::Ordering;
 use std::sync::Arc;
 
 use super::{ColumnId, ColumnSet, Value};
@@ -78,6 +79,18 @@ pub struct Function {
 }
 
 impl Comparison {
+    /// Whether the comparison holds between two values that are in this order.
+    pub fn holds(self, order: Ordering) -> bool {
+        match self {
+            Comparison::Eq | Comparison::NotDistinct => order.is_eq(),
+            Comparison::NotEq => order.is_ne(),
+            Comparison::Lt => order.is_lt(),
+            Comparison::LtEq => order.is_le(),
+            Comparison::Gt => order.is_gt(),
+            Comparison::GtEq => order.is_ge(),
+        }
+    }
+
     /// The comparison that means the same with its operands swapped.
     #[must_use]
     pub fn flipped(self) -> Comparison {
@@ -166,22 +179,6 @@ impl Scalar {
     pub fn is_volatile(&self) -> bool {
         matches!(self, Scalar::Call(function, _) if function.volatile)
             || self.operands().iter().any(Scalar::is_volatile)
-    }
-
-    /// Calls `visit` for each mention of a column.
-    pub(super) fn each_column(&self, visit: &mut impl FnMut(ColumnId)) {
-        match self {
-            Scalar::Column(column) => visit(*column),
-            _ => self.operands().iter().for_each(|operand| operand.each_column(visit)),
-        }
-    }
-
-    /// Whether every column that the expression reads passes `test`.
-    pub(super) fn reads_only(&self, test: &impl Fn(ColumnId) -> bool) -> bool {
-        match self {
-            Scalar::Column(column) => test(*column),
-            _ => self.operands().iter().all(|operand| operand.reads_only(test)),
-        }
     }
 }
 

@@ -1,0 +1,122 @@
+//! What operators cost.
+
+use super::{Join, Op};
+
+/// Gives each physical operator's own cost from row counts. Any unit will do.
+pub trait CostModel: Send + Sync + 'static {
+    /// The cost of a join. `build` is the rows of the input that it holds in memory, or of the
+    /// left input of a merge join; `probe` is the rows of the other; `rows` is its result.
+    fn join(&self, algorithm: Algorithm, join: &Join, build: f64, probe: f64, rows: f64) -> f64;
+
+    /// No more than [`CostModel::join`] gives for any way to join these inputs, and never less
+    /// for larger arguments. The closer it is to the cheapest way, the more the search prunes.
+    fn join_floor(&self, left: f64, right: f64, rows: f64) -> f64;
+
+    /// The cost of an operator that is not a join. `input` is the rows of all its inputs.
+    fn other(&self, op: &Op, input: f64, rows: f64) -> f64;
+}
+
+/// How a join runs.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Algorithm {
+    /// [`Op::HashJoin`].
+    Hash,
+    /// [`Op::MergeJoin`].
+    Merge,
+    /// [`Op::NestedLoopJoin`].
+    NestedLoop,
+}
+
+/// The default cost model: so much for each row. All its constants must be zero or more.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct RowCosts {
+    /// For each row that a scan reads.
+    pub scan: f64,
+    /// For each row that goes into a filter, a projection or an opaque operator.
+    pub compute: f64,
+    /// For each row that a join holds in memory.
+    pub build: f64,
+    /// For each row of a join's other input.
+    pub probe: f64,
+    /// For each row that a join puts out.
+    pub output: f64,
+    /// For each input row of a merge join, on top of what the cheaper hash join costs.
+    pub merge: f64,
+    /// For each pair of rows that nested loops test, on top of what a hash join costs.
+    pub pair: f64,
+    /// For each row that goes into an aggregate.
+    pub aggregate: f64,
+    /// For each group that an aggregate puts out.
+    pub group: f64,
+    /// For each of the `n log₂ n` comparisons of a sort.
+    pub sort: f64,
+}
+
+impl Default for RowCosts {
+    fn default() -> Self {
+        RowCosts {
+            scan: 1.0,
+            compute: 0.25,
+            build: 3.0,
+            probe: 1.0,
+            output: 1.0,
+            merge: 0.5,
+            pair: 0.5,
+            aggregate: 1.5,
+            group: 3.0,
+            sort: 0.5,
+        }
+    }
+}
+
+impl RowCosts {
+    #[inline]
+    fn hash_join(&self, build: f64, probe: f64, rows: f64) -> f64 {
+        self.build * build + self.probe * probe + self.output * rows
+    }
+}
+
+impl CostModel for RowCosts {
+    #[inline]
+    fn join(&self, algorithm: Algorithm, _: &Join, build: f64, probe: f64, rows: f64) -> f64 {
+        match algorithm {
+            Algorithm::Hash => self.hash_join(build, probe, rows),
+            Algorithm::Merge => self.join_floor(build, probe, rows) + self.merge * (build + probe),
+            Algorithm::NestedLoop => self.hash_join(build, probe, rows) + self.pair * build * probe,
+        }
+    }
+
+    #[inline]
+    fn join_floor(&self, left: f64, right: f64, rows: f64) -> f64 {
+        self.hash_join(left, right, rows).min(self.hash_join(right, left, rows))
+    }
+
+    fn other(&self, op: &Op, input: f64, rows: f64) -> f64 {
+        match op {
+            Op::Scan(_) => self.scan * rows,
+            Op::Aggregate(_) => self.aggregate * input + self.group * rows,
+            Op::Sort(_) => self.sort * rows * rows.max(2.0).log2(),
+            Op::OrderBy(_) | Op::Limit { .. } => 0.0,
+            _ => self.compute * input,
+        }
+    }
+}
+
+/// C_out, the measure of the literature: a join costs the rows that it puts out, and all else is
+/// free.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct COut;
+
+impl CostModel for COut {
+    fn join(&self, _: Algorithm, _: &Join, _: f64, _: f64, rows: f64) -> f64 {
+        rows
+    }
+
+    fn join_floor(&self, _: f64, _: f64, rows: f64) -> f64 {
+        rows
+    }
+
+    fn other(&self, _: &Op, _: f64, _: f64) -> f64 {
+        0.0
+    }
+}

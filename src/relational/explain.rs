@@ -1,0 +1,221 @@
+//! Plans and trees as text for people.
+
+use rustc_hash::FxHashMap;
+
+use super::{
+    ColumnId, Comparison, Function, Join, JoinGraph, JoinKind, Op, Order, Output, Relational,
+    Scalar, Side,
+};
+use crate::{Plan, Tree};
+
+/// A longer list is cut off after this many items.
+const LONGEST_LIST: usize = 12;
+
+/// A plan as a tree with one line for each operator: what it does, its rows, and its cost with
+/// that of its inputs.
+pub fn explain(plan: &Plan<Relational>) -> String {
+    let names = Names::of(plan.walk().map(|tree| &tree.op().op));
+    let lines = plan.fold(|step, inputs: &[Tree<String>]| {
+        let (rows, cost) = (number(step.estimate.rows), number(step.cost));
+        let line = format!("{}  rows={rows} cost={cost}", names.describe(&step.op));
+        Tree::new(line, inputs.iter().cloned())
+    });
+    lines.to_string()
+}
+
+/// A tree of operators with one line for each.
+pub fn explain_tree(tree: &Tree<Op>) -> String {
+    let names = Names::of(tree.walk().map(Tree::op));
+    let line = |op, inputs: &[Tree<String>]| Tree::new(names.describe(op), inputs.iter().cloned());
+    tree.fold(line).to_string()
+}
+
+fn number(number: f64) -> String {
+    match number {
+        1e12.. => format!("{number:.2e}"),
+        1.0.. | 0.0 => format!("{number:.0}"),
+        _ => format!("{number:.1e}"),
+    }
+}
+
+/// The names of a query's columns, with which its operators can be described.
+#[derive(Clone, Debug, Default)]
+pub struct Names(FxHashMap<ColumnId, String>);
+
+impl Names {
+    /// The names of the columns that `ops` define. Give it parents before their inputs.
+    pub fn of<'a>(ops: impl IntoIterator<Item = &'a Op>) -> Names {
+        let mut names = FxHashMap::default();
+        let mut name = |id, name: &str| {
+            if !name.is_empty() {
+                names.insert(id, name.to_owned());
+            }
+        };
+        for op in ops {
+            match op {
+                Op::Scan(scan) => {
+                    for (id, column) in scan.columns().zip(&scan.table.columns) {
+                        name(id, &format!("{}.{}", scan.alias, column.name));
+                    }
+                }
+                Op::Project(outputs) => outputs.iter().for_each(|out| name(out.id, &out.name)),
+                Op::Aggregate(all) => all.outputs().for_each(|out| name(out.id, &out.name)),
+                Op::Opaque(opaque) => opaque.columns.iter().for_each(|c| name(c.id, &c.name)),
+                _ => {}
+            }
+        }
+        Names(names)
+    }
+
+    /// A column's name, or `#` and its ID if it has none.
+    pub fn column(&self, column: ColumnId) -> String {
+        self.0.get(&column).cloned().unwrap_or_else(|| format!("{column:?}"))
+    }
+
+    /// An operator with its arguments, on one line.
+    pub fn describe(&self, op: &Op) -> String {
+        let building = |name: &str, join: &Join, side: &Side| {
+            let side = if *side == Side::Left { "left" } else { "right" };
+            format!("{name} {} build={side}", self.join(join))
+        };
+        let text = match op {
+            Op::Scan(scan) if scan.alias == scan.table.name => format!("Scan {}", scan.alias),
+            Op::Scan(scan) => format!("Scan {} AS {}", scan.table.name, scan.alias),
+            Op::Filter(predicate) => format!("Filter {}", self.scalar(predicate)),
+            Op::Project(outputs) => format!("Project {}", self.outputs(outputs)),
+            Op::Join(join) => format!("Join {}", self.join(join)),
+            Op::JoinGraph(graph) => format!("JoinGraph {}", self.graph(graph)),
+            Op::Aggregate(aggregate) => {
+                let (results, groups) = (&aggregate.aggregates, &aggregate.groups);
+                let by = (!groups.is_empty()).then(|| format!("by {}", self.outputs(groups)));
+                let parts = [(!results.is_empty()).then(|| self.outputs(results)), by];
+                format!("Aggregate {}", list(parts.into_iter().flatten(), " "))
+            }
+            Op::OrderBy(order) => format!("OrderBy {}", self.order(order)),
+            Op::Limit { skip, fetch } => {
+                let fetch = fetch.map_or("all".to_owned(), |fetch| fetch.to_string());
+                let skip = if *skip > 0 { format!(" skip={skip}") } else { String::new() };
+                format!("Limit {fetch}{skip}")
+            }
+            Op::Opaque(opaque) => opaque.name.clone(),
+            Op::HashJoin(join, side) => building("HashJoin", join, side),
+            Op::MergeJoin(join) => format!("MergeJoin {}", self.join(join)),
+            Op::NestedLoopJoin(join, side) => building("NestedLoopJoin", join, side),
+            Op::Sort(order) => format!("Sort {}", self.order(order)),
+        };
+        // Names and literals are the user's, and must not break a line or steer a terminal.
+        text.trim_end().replace(char::is_control, "\u{fffd}")
+    }
+
+    fn join(&self, join: &Join) -> String {
+        let condition = list(join.conjuncts().map(|one| self.operand_of_and(&one)), " AND ");
+        let kind = match join.kind {
+            JoinKind::Inner if condition.is_empty() => "cross",
+            JoinKind::Inner => return condition,
+            JoinKind::Left => "left",
+            JoinKind::Right => "right",
+            JoinKind::Full => "full",
+            JoinKind::Semi => "semi",
+            JoinKind::Anti => "anti",
+            JoinKind::NullAwareAnti => "null-aware anti",
+            JoinKind::Mark(mark) => &format!("mark {}", self.column(mark)),
+        };
+        if condition.is_empty() { kind.to_owned() } else { format!("{kind} on {condition}") }
+    }
+
+    fn graph(&self, graph: &JoinGraph) -> String {
+        let classes = graph.classes.iter();
+        let classes = classes.map(|all| list(all.iter().map(|m| self.column(m.column)), " = "));
+        let predicates = graph.predicates.iter().map(|one| self.scalar(&one.condition));
+        let edges = graph.edges.iter().map(|edge| {
+            format!("{:?} {:?} {}", &edge.left[..], &edge.right[..], self.join(&edge.join))
+        });
+        list(classes.chain(predicates).chain(edges), "; ")
+    }
+
+    fn outputs(&self, outputs: &[Output]) -> String {
+        let output = |output: &Output| match self.scalar(&output.value) {
+            value if output.is_kept() || value == output.name => value,
+            value => format!("{value} AS {}", self.column(output.id)),
+        };
+        list(outputs.iter().map(output), ", ")
+    }
+
+    fn order(&self, order: &Order) -> String {
+        let keys = order.iter().map(|key| {
+            let suffix = match (key.descending, key.nulls_first) {
+                (false, false) => "",
+                (false, true) => " NULLS FIRST",
+                (true, true) => " DESC",
+                (true, false) => " DESC NULLS LAST",
+            };
+            self.column(key.column) + suffix
+        });
+        list(keys, ", ")
+    }
+
+    fn scalar(&self, scalar: &Scalar) -> String {
+        let operands = || scalar.operands().iter().map(|operand| self.operand(operand));
+        let terms = || scalar.operands().iter().map(|operand| self.operand_of_and(operand));
+        match scalar {
+            Scalar::Column(column) => self.column(*column),
+            Scalar::Literal(literal) => literal.value.to_string(),
+            Scalar::Compare(comparison, _) => list(operands(), symbol(*comparison)),
+            Scalar::And(all) if all.is_empty() => "true".to_owned(),
+            Scalar::Or(any) if any.is_empty() => "false".to_owned(),
+            Scalar::And(_) => list(terms(), " AND "),
+            Scalar::Or(_) => list(terms(), " OR "),
+            Scalar::Not(_) => format!("NOT {}", list(operands(), "")),
+            Scalar::IsNull(_) => format!("{} IS NULL", list(operands(), "")),
+            Scalar::In(_) => {
+                format!("{} IN ({})", list(operands().take(1), ""), list(operands().skip(1), ", "))
+            }
+            Scalar::Like(_) => list(operands(), " LIKE "),
+            Scalar::Call(function, _) => call(function, operands()),
+        }
+    }
+
+    /// A scalar in parentheses, unless it is a single term.
+    fn operand(&self, scalar: &Scalar) -> String {
+        match scalar {
+            Scalar::Column(_) | Scalar::Literal(_) | Scalar::Call(..) => self.scalar(scalar),
+            _ => format!("({})", self.scalar(scalar)),
+        }
+    }
+
+    /// A scalar in parentheses if it is itself an AND or an OR.
+    fn operand_of_and(&self, scalar: &Scalar) -> String {
+        match scalar {
+            Scalar::And(_) | Scalar::Or(_) => self.operand(scalar),
+            _ => self.scalar(scalar),
+        }
+    }
+}
+
+fn symbol(comparison: Comparison) -> &'static str {
+    match comparison {
+        Comparison::Eq => " = ",
+        Comparison::NotEq => " <> ",
+        Comparison::Lt => " < ",
+        Comparison::LtEq => " <= ",
+        Comparison::Gt => " > ",
+        Comparison::GtEq => " >= ",
+        Comparison::NotDistinct => " IS NOT DISTINCT FROM ",
+    }
+}
+
+fn call(function: &Function, mut arguments: impl Iterator<Item = String>) -> String {
+    let Some((start, rest)) = function.name.split_once("{}") else {
+        return format!("{}({})", function.name, list(arguments, ", "));
+    };
+    rest.split("{}")
+        .fold(start.to_owned(), |text, part| text + &arguments.next().unwrap_or_default() + part)
+}
+
+fn list(mut items: impl Iterator<Item = String>, separator: &str) -> String {
+    let mut shown: Vec<String> = items.by_ref().take(LONGEST_LIST).collect();
+    if let more @ 1.. = items.count() {
+        shown.push(format!("… {more} more"));
+    }
+    shown.join(separator)
+}

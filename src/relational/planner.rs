@@ -1,0 +1,99 @@
+//! Hep and the search in one call.
+
+use std::borrow::Cow;
+
+use super::check::check;
+use super::rules::join_as_written;
+use super::{Op, Props, Relational, rewrite_rules, search_rules};
+use crate::hep::Program;
+use crate::{Config, Error, Optimized, Optimizer, Rule, Tree};
+
+/// Plans relational queries. Make one, and share it among all queries and threads.
+pub struct Planner {
+    rewrites: Vec<Rule<Relational>>,
+    is_pinned: bool,
+    program: Program<Relational>,
+    optimizer: Optimizer<Relational>,
+}
+
+impl Default for Planner {
+    fn default() -> Self {
+        Planner::new(Relational::default())
+    }
+}
+
+impl Planner {
+    /// A planner with the built-in rules, and the estimator and costs of `model`.
+    pub fn new(model: Relational) -> Self {
+        Planner::assemble(rewrite_rules(), false, Optimizer::new(model, search_rules()))
+    }
+
+    fn assemble(
+        rewrites: Vec<Rule<Relational>>,
+        is_pinned: bool,
+        optimizer: Optimizer<Relational>,
+    ) -> Self {
+        let mut program = Program::new().rules(rewrites.iter().cloned());
+        if is_pinned {
+            program = program.rule(join_as_written());
+        }
+        Planner { rewrites, is_pinned, program, optimizer }
+    }
+
+    /// Keeps joins in the order in which they were written. Filters still move down, and each
+    /// join still gets its cheapest algorithm and build side.
+    #[must_use]
+    pub fn pin_join_order(self) -> Self {
+        Planner::assemble(self.rewrites, true, self.optimizer)
+    }
+
+    /// Adds a rule to Hep. It is tried before the built-in ones, so it sees the joins at the top
+    /// of a join tree before they are gathered.
+    #[must_use]
+    pub fn with_rewrite_rule(mut self, rule: Rule<Relational>) -> Self {
+        self.rewrites.insert(0, rule);
+        Planner::assemble(self.rewrites, self.is_pinned, self.optimizer)
+    }
+
+    /// Adds a rule to the search.
+    #[must_use]
+    pub fn with_search_rule(self, rule: Rule<Relational>) -> Self {
+        let rules = self.optimizer.rules().iter().cloned().chain([rule]);
+        Planner { optimizer: Optimizer::new(self.optimizer.model().clone(), rules), ..self }
+    }
+
+    /// The search, for trees that [`Planner::rewrite`] has prepared.
+    pub fn optimizer(&self) -> &Optimizer<Relational> {
+        &self.optimizer
+    }
+
+    /// Runs Hep alone.
+    ///
+    /// # Errors
+    ///
+    /// If the tree is malformed, or a rule panics.
+    pub fn rewrite(&self, query: &Tree<Op>, config: &Config) -> Result<Tree<Op>, Error> {
+        check(query)?;
+        // The search cannot plan a tree that Hep has left half done, and Hep is quick.
+        let mut config = Cow::Borrowed(config);
+        if config.deadline.is_some() || config.cancel.is_some() {
+            (config.to_mut().deadline, config.to_mut().cancel) = (None, None);
+        }
+        Ok(self.program.run(self.optimizer.model(), query, &config)?.tree)
+    }
+
+    /// Runs Hep and then the search, and returns the cheapest plan.
+    ///
+    /// # Errors
+    ///
+    /// As for [`Planner::rewrite`] and [`Optimizer::optimize`].
+    pub fn plan(&self, query: &Tree<Op>, config: &Config) -> Result<Optimized<Relational>, Error> {
+        let rewritten = self.rewrite(query, config)?;
+        // The search refuses names that it does not know, and it does not know Hep's.
+        let mut config = Cow::Borrowed(config);
+        if !config.disabled.is_empty() {
+            config.to_mut().disabled.retain(|name| self.program.rule_names().all(|n| n != name));
+        }
+        self.optimizer.optimize(&rewritten, Props::default(), &config)
+    }
+}
