@@ -5,33 +5,34 @@ use std::ops::{Index, IndexMut};
 /// The number of an entry. It is given out again once the entry has been removed.
 pub(super) type Id = u32;
 
-const END: Id = Id::MAX;
-
 /// The caller hashes and compares, so a value is hashed once and a lookup builds no key.
 pub(super) struct Arena<T> {
     values: Vec<Option<T>>,
-    links: Vec<Link>,
-    /// The first entry of each chain. The length is a power of two.
-    buckets: Vec<Id>,
     free: Vec<Id>,
+    /// Probed linearly. The length is a power of two, and at least half are empty.
+    slots: Vec<Slot>,
+    filled: usize,
 }
 
-#[derive(Clone, Copy)]
-struct Link {
+#[derive(Clone, Copy, PartialEq)]
+struct Slot {
     hash: u32,
-    next: Id,
+    id: Id,
+}
+
+const EMPTY: Slot = Slot { hash: u32::MAX, id: Id::MAX };
+
+/// Linear probing needs well-mixed low bits, which a fast hasher does not promise.
+fn shorten(hash: u64) -> u32 {
+    ((hash ^ (hash >> 32)).wrapping_mul(0x9E37_79B9_7F4A_7C15) >> 32) as u32
 }
 
 impl<T> Arena<T> {
     pub fn new() -> Self {
         /// Enough for a small query.
-        const ROOM: usize = 64;
-        Arena {
-            values: Vec::with_capacity(ROOM),
-            links: Vec::with_capacity(ROOM),
-            buckets: vec![END; 4 * ROOM],
-            free: Vec::new(),
-        }
+        const ROOM: usize = 128;
+        let slots = vec![EMPTY; 2 * ROOM];
+        Arena { values: Vec::with_capacity(ROOM), free: Vec::new(), slots, filled: 0 }
     }
 
     pub fn len(&self) -> usize {
@@ -45,57 +46,67 @@ impl<T> Arena<T> {
 
     #[inline]
     pub fn find(&self, hash: u64, mut is_it: impl FnMut(&T) -> bool) -> Option<Id> {
-        let mut id = self.buckets[self.bucket(hash as u32)];
-        while id != END {
-            let link = self.links[id as usize];
-            if link.hash == hash as u32 && is_it(&self[id]) {
-                return Some(id);
-            }
-            id = link.next;
+        let hash = shorten(hash);
+        let mut slots = self.probe(hash).map(|at| self.slots[at]).take_while(|slot| *slot != EMPTY);
+        slots.find(|slot| slot.hash == hash && is_it(&self[slot.id])).map(|slot| slot.id)
+    }
+
+    /// Adds an entry that [`Arena::find`] does not see until it is enlisted.
+    #[inline]
+    pub fn add(&mut self, value: T) -> Id {
+        if let Some(id) = self.free.pop() {
+            self.values[id as usize] = Some(value);
+            return id;
         }
-        None
+        self.values.push(Some(value));
+        self.values.len() as Id - 1
+    }
+
+    #[inline]
+    pub fn enlist(&mut self, hash: u64, id: Id) {
+        if 2 * self.filled >= self.slots.len() {
+            self.reindex(2 * self.slots.len(), |_| true);
+        }
+        self.place(Slot { hash: shorten(hash), id });
     }
 
     #[inline]
     pub fn insert(&mut self, hash: u64, value: T) -> Id {
-        if self.values.len() * 2 > self.buckets.len() {
-            self.buckets.resize(self.buckets.len() * 4, END);
-            self.relink();
-        }
-        let id = self.free.pop().unwrap_or_else(|| {
-            self.values.push(None);
-            self.links.push(Link { hash: 0, next: END });
-            self.values.len() as Id - 1
-        });
-        self.values[id as usize] = Some(value);
-        self.link(id, hash as u32);
+        let id = self.add(value);
+        self.enlist(hash, id);
         id
     }
 
     pub fn retain(&mut self, mut keep: impl FnMut(Id, &mut T) -> bool) {
-        for (id, slot) in (0..).zip(&mut self.values) {
-            if slot.take_if(|value| !keep(id, value)).is_some() {
+        let mut kept = Vec::with_capacity(self.values.len());
+        for (id, entry) in (0..).zip(&mut self.values) {
+            if entry.take_if(|value| !keep(id, value)).is_some() {
                 self.free.push(id);
             }
+            kept.push(entry.is_some());
         }
-        self.relink();
+        self.reindex(self.slots.len(), |id| kept[id as usize]);
     }
 
-    fn bucket(&self, hash: u32) -> usize {
-        hash as usize & (self.buckets.len() - 1)
+    #[inline]
+    fn probe(&self, hash: u32) -> impl Iterator<Item = usize> + use<T> {
+        let mask = self.slots.len() - 1;
+        (hash as usize..).map(move |at| at & mask)
     }
 
-    fn link(&mut self, id: Id, hash: u32) {
-        let bucket = self.bucket(hash);
-        let next = std::mem::replace(&mut self.buckets[bucket], id);
-        self.links[id as usize] = Link { hash, next };
+    #[inline]
+    fn place(&mut self, slot: Slot) {
+        let at = self.probe(slot.hash).find(|&at| self.slots[at] == EMPTY);
+        self.slots[at.expect("half the slots are empty")] = slot;
+        self.filled += 1;
     }
 
-    fn relink(&mut self) {
-        self.buckets.fill(END);
-        for id in 0..self.values.len() {
-            if self.values[id].is_some() {
-                self.link(id as Id, self.links[id].hash);
+    #[cold]
+    fn reindex(&mut self, slots: usize, keep: impl Fn(Id) -> bool) {
+        self.filled = 0;
+        for slot in std::mem::replace(&mut self.slots, vec![EMPTY; slots]) {
+            if slot != EMPTY && keep(slot.id) {
+                self.place(slot);
             }
         }
     }

@@ -34,8 +34,19 @@ pub(super) struct Vertex<M: Model> {
     /// The weight of the subtree, with a shared part counted once for each use.
     pub size: i64,
     pub mark: Mark,
+    anchored: Anchored,
     facts: OnceCell<M::Facts>,
     tree: OnceCell<Tree<M::Op>>,
+}
+
+/// The parents among whose inputs a vertex has the highest number. The first is kept out of the
+/// hash table. Most vertices are such a first, which spares a large graph most of its cache misses.
+#[derive(Clone, Copy)]
+enum Anchored {
+    Nothing,
+    First(Id),
+    /// The first has been collected.
+    Others,
 }
 
 /// Weights are rough numbers of words: one for a vertex, one for each of its inputs, and what
@@ -105,20 +116,39 @@ impl<'t, M: Model> Graph<'t, M> {
 
     fn vertex(&mut self, op: Id, inputs: Handles) -> Id {
         let ids = || inputs.iter().map(|input| input.0);
-        let hash = hash_ids(ids().chain([op]));
         let is_it = |known: &Vertex<M>| known.op == op && same(&known.inputs, &inputs);
-        if let Some(id) = self.vertices.find(hash, is_it) {
-            return id;
+        let anchor = ids().max();
+        if let Some(anchor) = anchor {
+            match self.vertices[anchor].anchored {
+                Anchored::Nothing => {
+                    let id = self.add(op, inputs);
+                    self.vertices[anchor].anchored = Anchored::First(id);
+                    return id;
+                }
+                Anchored::First(id) if is_it(&self.vertices[id]) => return id,
+                Anchored::First(_) | Anchored::Others => {}
+            }
         }
+        let hash = hash_ids(ids().chain([op]));
+        self.vertices.find(hash, is_it).unwrap_or_else(|| {
+            let id = self.add(op, inputs);
+            self.vertices.enlist(hash, id);
+            id
+        })
+    }
+
+    #[inline]
+    fn add(&mut self, op: Id, inputs: Handles) -> Id {
         let Interned { kind, weight, .. } = self.ops[op];
         let (mut kinds, mut size) = (KindSet::of(kind), (1 + inputs.len() + weight) as i64);
-        for input in ids().map(|id| &self.vertices[id]) {
+        for input in inputs.iter().map(|input| &self.vertices[input.0]) {
             kinds = kinds.union(input.kinds);
             size = size.saturating_add(input.size);
         }
         self.built += 1 + inputs.len();
-        let (mark, facts, tree) = (Mark::default(), OnceCell::new(), OnceCell::new());
-        self.vertices.insert(hash, Vertex { op, inputs, kind, kinds, size, mark, facts, tree })
+        let (mark, anchored) = (Mark::default(), Anchored::Nothing);
+        let (facts, tree) = (OnceCell::new(), OnceCell::new());
+        self.vertices.add(Vertex { op, inputs, kind, kinds, size, mark, anchored, facts, tree })
     }
 
     /// The vertex that is `id` but for its first inputs.
@@ -235,6 +265,9 @@ impl<'t, M: Model> Graph<'t, M> {
         self.vertices.retain(|id, vertex| {
             if matches!(vertex.mark.visit, Visit::Done(result) if !live.vertex(result)) {
                 vertex.mark = Mark::default();
+            }
+            if matches!(vertex.anchored, Anchored::First(parent) if !live.vertex(parent)) {
+                vertex.anchored = Anchored::Others;
             }
             live.vertex(id)
         });

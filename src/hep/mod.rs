@@ -4,6 +4,8 @@
 //! makes a new vertex, and its ancestors are rebuilt once, when the walk returns to them. So a
 //! vertex's number names a whole subtree: its facts never go stale, what a rule made of it stays
 //! true, and a repeated state is a repeated number.
+//!
+//! `docs/hep.md` is the manual.
 
 mod arena;
 mod attempts;
