@@ -21,6 +21,12 @@ pub struct Optimizer<M: Model> {
     engine: Arc<Engine<M>>,
 }
 
+impl<M: Model> Clone for Optimizer<M> {
+    fn clone(&self) -> Self {
+        Optimizer { engine: Arc::clone(&self.engine) }
+    }
+}
+
 /// What a search needs of its optimizer.
 pub(crate) struct Engine<M: Model> {
     pub model: Arc<M>,

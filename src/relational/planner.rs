@@ -1,6 +1,7 @@
 //! Hep and the search in one call.
 
 use std::borrow::Cow;
+use std::sync::Arc;
 
 use super::check::check;
 use super::rules::join_as_written;
@@ -9,10 +10,11 @@ use crate::hep::Program;
 use crate::{Config, Error, Optimized, Optimizer, Rule, Tree};
 
 /// Plans relational queries. Make one, and share it among all queries and threads.
+#[derive(Clone)]
 pub struct Planner {
     rewrites: Vec<Rule<Relational>>,
     is_pinned: bool,
-    program: Program<Relational>,
+    program: Arc<Program<Relational>>,
     optimizer: Optimizer<Relational>,
 }
 
@@ -37,7 +39,7 @@ impl Planner {
         if is_pinned {
             program = program.rule(join_as_written());
         }
-        Planner { rewrites, is_pinned, program, optimizer }
+        Planner { rewrites, is_pinned, program: Arc::new(program), optimizer }
     }
 
     /// Keeps joins in the order in which they were written. Filters still move down, and each
