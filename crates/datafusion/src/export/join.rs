@@ -1,0 +1,111 @@
+//! mocona's physical joins as DataFusion's logical ones.
+
+use std::sync::Arc;
+
+use datafusion::common::{Column, JoinConstraint, JoinType, NullEquality, Result};
+use datafusion::logical_expr::utils::{can_hash, conjunction};
+use datafusion::logical_expr::{self as df, Expr, ExprSchemable, LogicalPlan};
+use mocona::Plan;
+use mocona::relational::{Join, JoinKind, Op, Relational, Side};
+
+use super::names::{MARK, call};
+use super::{Exporter, columns, project};
+use crate::physical::Method;
+
+impl Exporter<'_> {
+    pub(super) fn join(&mut self, plan: &Plan<Relational>, join: &Join) -> Result<LogicalPlan> {
+        let mut inputs = [self.plan(&plan.inputs()[0])?, self.plan(&plan.inputs()[1])?];
+        let mut rows = [0, 1].map(|side| plan.inputs()[side].op().estimate.rows);
+
+        // All keys of one join treat NULL alike, so NULL-safe ones give way to plain ones.
+        let null_safe = join.keys.iter().all(|key| key.null_safe);
+        let (mut keys, mut filters) = ([Vec::new(), Vec::new()], Vec::new());
+        for key in &join.keys {
+            let left = self.expr(&key.left)?;
+            if key.null_safe == null_safe && can_hash(&left.get_type(inputs[0].schema())?) {
+                keys[0].push(left);
+                keys[1].push(self.expr(&key.right)?);
+            } else {
+                filters.push(self.expr(&key.to_scalar())?);
+            }
+        }
+        for residual in &join.residual {
+            filters.push(self.expr(residual)?);
+        }
+
+        // DataFusion builds on the left.
+        let mut join_type = join_type(join.kind);
+        let op = &plan.op().op;
+        if let Op::HashJoin(_, Side::Right) | Op::NestedLoopJoin(_, Side::Right) = op {
+            join_type = join_type.swap();
+            inputs.reverse();
+            keys.reverse();
+            rows.reverse();
+        }
+        let ([left, right], [left_keys, right_keys]) = (inputs, keys);
+        let (left, left_keys) = self.key_columns(left, left_keys)?;
+        let (right, right_keys) = self.key_columns(right, right_keys)?;
+        let mut null_equality = NullEquality::NullEqualsNothing;
+        if let (Some(left), Some(right)) = (left_keys.first(), right_keys.first()) {
+            let method = match op {
+                Op::MergeJoin(_) => Method::Merge,
+                _ => Method::Hash { build: rows[0], probe: rows[1] },
+            };
+            self.choices.joins.insert([left.name.clone(), right.name.clone()], method);
+            if null_safe {
+                null_equality = NullEquality::NullEqualsNull;
+            }
+        }
+        let on = left_keys.into_iter().zip(right_keys).map(|(a, b)| (a.into(), b.into()));
+        let joined = LogicalPlan::Join(df::Join::try_new(
+            Arc::new(left),
+            Arc::new(right),
+            on.collect(),
+            conjunction(filters),
+            join_type,
+            JoinConstraint::On,
+            null_equality,
+            join.kind == JoinKind::NullAwareAnti,
+        )?);
+
+        let JoinKind::Mark(mark) = join.kind else { return Ok(joined) };
+        let mut outputs: Vec<Expr> = columns(&joined).collect();
+        let value = outputs.pop().map(|value| self.names.define(mark, MARK, value));
+        project(joined, outputs.into_iter().chain(value).collect())
+    }
+
+    /// Computes the keys that are not columns yet, since a join is recognized by its keys' names.
+    fn key_columns(
+        &mut self,
+        input: LogicalPlan,
+        keys: Vec<Expr>,
+    ) -> Result<(LogicalPlan, Vec<Column>)> {
+        let mut computed = Vec::new();
+        let column = |key| match key {
+            Expr::Column(column) => column,
+            _ => {
+                let column = self.names.fresh("key");
+                computed.push(call(key, &column));
+                column
+            }
+        };
+        let keys = keys.into_iter().map(column).collect();
+        if computed.is_empty() {
+            return Ok((input, keys));
+        }
+        let outputs = columns(&input).chain(computed).collect();
+        Ok((project(input, outputs)?, keys))
+    }
+}
+
+fn join_type(kind: JoinKind) -> JoinType {
+    match kind {
+        JoinKind::Inner => JoinType::Inner,
+        JoinKind::Left => JoinType::Left,
+        JoinKind::Right => JoinType::Right,
+        JoinKind::Full => JoinType::Full,
+        JoinKind::Semi => JoinType::LeftSemi,
+        JoinKind::Anti | JoinKind::NullAwareAnti => JoinType::LeftAnti,
+        JoinKind::Mark(_) => JoinType::LeftMark,
+    }
+}

@@ -1,0 +1,210 @@
+//! From mocona's physical plan back to a logical plan of DataFusion's.
+//!
+//! Going back to a logical plan lets DataFusion push filters into scans and prune columns, and
+//! lets the session's own planner handle its extension nodes. What a logical plan cannot say
+//! travels beside it, as [`Choices`].
+
+mod join;
+mod names;
+mod scalar;
+
+use std::collections::HashSet;
+use std::sync::Arc;
+
+use datafusion::common::tree_node::{Transformed, TransformedResult, TreeNode};
+use datafusion::common::{DFSchema, Result, internal_datafusion_err, internal_err};
+use datafusion::logical_expr::{self as df, Expr, LogicalPlan, LogicalPlanBuilder};
+use mocona::Plan;
+use mocona::relational::{Aggregate, ColumnId, Op, Opaque, Output, Relational, Scan};
+
+use self::names::{Names, call};
+use crate::import::{Host, Kept, scan_columns};
+use crate::physical::Choices;
+
+/// Converts the plan that mocona made of `query` and its scalar `subqueries`.
+pub(crate) fn export(
+    plan: &Plan<Relational>,
+    host: &Host,
+    query: &LogicalPlan,
+    subqueries: &[Arc<LogicalPlan>],
+) -> Result<(LogicalPlan, Choices)> {
+    let (schema, result) = (query.schema(), &host.results[0]);
+    let wanted = schema.fields().iter().map(|field| field.name());
+    let names = Names::new(wanted.zip(result.iter().copied()));
+    let mut exporter = Exporter { host, names, choices: Choices::default() };
+    let parts = if subqueries.is_empty() { std::slice::from_ref(plan) } else { plan.inputs() };
+
+    let body = exporter.plan(&parts[0])?;
+    let mut exported = if crate::physical::repeats_a_name([&**schema]) {
+        let mut outputs = Vec::new();
+        for (&id, field) in result.iter().zip(schema.fields()) {
+            let name = exporter.names.fresh(field.name());
+            outputs.push(call(exporter.names.get(id)?, &name));
+            exporter.choices.names.insert(name.name, field.name().clone());
+        }
+        project(body, outputs)?
+    } else {
+        exporter.restore(body, result, schema)?
+    };
+
+    if !subqueries.is_empty() {
+        let mut chosen = Vec::new();
+        for ((part, result), written) in parts.iter().zip(&host.results).skip(1).zip(subqueries) {
+            let body = exporter.plan(part)?;
+            chosen.push((&**written, exporter.restore(body, result, written.schema())?));
+        }
+        exported = replace_subqueries(exported, &chosen)?;
+    }
+    Ok((exported, exporter.choices))
+}
+
+/// Swaps each written subquery for its chosen plan, at every depth.
+#[recursive::recursive]
+fn replace_subqueries(
+    plan: LogicalPlan,
+    chosen: &[(&LogicalPlan, LogicalPlan)],
+) -> Result<LogicalPlan> {
+    let replace = |node| {
+        let LogicalPlan::Subquery(mut subquery) = node else { return Ok(Transformed::no(node)) };
+        if let Some((_, plan)) = chosen.iter().find(|(written, _)| **written == *subquery.subquery)
+        {
+            subquery.subquery = Arc::new(replace_subqueries(plan.clone(), chosen)?);
+        }
+        Ok(Transformed::yes(LogicalPlan::Subquery(subquery)))
+    };
+    plan.transform_up(|node| node.map_subqueries(replace)).data()
+}
+
+struct Exporter<'a> {
+    host: &'a Host<'a>,
+    names: Names,
+    choices: Choices,
+}
+
+impl Exporter<'_> {
+    #[recursive::recursive]
+    fn plan(&mut self, plan: &Plan<Relational>) -> Result<LogicalPlan> {
+        let op = &plan.op().op;
+        let input = match (op, plan.inputs()) {
+            (Op::Scan(scan), _) => return self.scan(scan),
+            (Op::Opaque(opaque), inputs) => return self.opaque(opaque, inputs),
+            (_, [_, _]) if let Some(join) = op.as_join() => return self.join(plan, join),
+            (_, [input]) => self.plan(input)?,
+            _ => return internal_err!("cannot export {op:?}"),
+        };
+        match op {
+            Op::Filter(predicate) => {
+                df::Filter::try_new(self.expr(predicate)?, input.into()).map(LogicalPlan::Filter)
+            }
+            Op::Project(outputs) => {
+                let needed = |it: &&Output| !it.is_kept() || self.host.read.contains(it.id);
+                let outputs: Vec<_> = outputs.iter().filter(needed).collect();
+                project(input, self.outputs(outputs)?)
+            }
+            Op::Aggregate(aggregate) => self.aggregate(aggregate, input),
+            Op::OrderBy(order) => {
+                let mut expr = Vec::new();
+                for key in order {
+                    expr.push(self.names.get(key.column)?.sort(!key.descending, key.nulls_first));
+                }
+                Ok(LogicalPlan::Sort(df::Sort { expr, input: input.into(), fetch: None }))
+            }
+            // DataFusion sorts an input itself where a merge join or an `ORDER BY` needs it.
+            Op::Sort(_) => Ok(input),
+            Op::Limit { skip, fetch } => LogicalPlanBuilder::new(input)
+                .limit(*skip as usize, fetch.map(|fetch| fetch as usize))?
+                .build(),
+            _ => internal_err!("cannot export {op:?}"),
+        }
+    }
+
+    fn scan(&mut self, scan: &Scan) -> Result<LogicalPlan> {
+        let host = self.host.scans[scan.id];
+        let all = scan_columns(scan, host).into_iter().zip(host.projected_schema.iter());
+        let read = all.filter(|(id, _)| self.host.read.contains(*id));
+        let outputs = read.map(|(id, field)| self.names.define(id, field.1.name(), field.into()));
+        project(LogicalPlan::TableScan(host.clone()), outputs.collect())
+    }
+
+    fn outputs<'o>(&mut self, outputs: impl IntoIterator<Item = &'o Output>) -> Result<Vec<Expr>> {
+        let define = |output: &Output| {
+            let value = self.expr(&output.value)?;
+            Ok(self.names.define(output.id, &output.name, value))
+        };
+        outputs.into_iter().map(define).collect()
+    }
+
+    fn aggregate(&mut self, aggregate: &Aggregate, input: LogicalPlan) -> Result<LogicalPlan> {
+        let groups = self.outputs(&aggregate.groups)?;
+        // DataFusion rewrites only aggregates without an alias, so a projection names them.
+        let mut names: HashSet<_> = groups.iter().map(|group| group.qualified_name().1).collect();
+        let mut calls = Vec::new();
+        for output in &aggregate.aggregates {
+            let mut value = self.expr(&output.value)?;
+            if !names.insert(value.qualified_name().1) {
+                value = call(value, &self.names.fresh(&output.name));
+            }
+            calls.push(value);
+        }
+        let node = LogicalPlan::Aggregate(df::Aggregate::try_new(input.into(), groups, calls)?);
+        let outputs = aggregate.groups.iter().chain(&aggregate.aggregates);
+        self.rename(node, outputs.map(|output| (output.id, &output.name)))
+    }
+
+    /// A kept node gets inputs with the names that it was written for.
+    fn opaque(&mut self, opaque: &Opaque, inputs: &[Plan<Relational>]) -> Result<LogicalPlan> {
+        let Kept { node, inputs: columns } = &self.host.kept[opaque.id];
+        let mut restored = Vec::new();
+        for ((input, columns), written) in inputs.iter().zip(columns).zip(node.inputs()) {
+            let input = self.plan(input)?;
+            // A union's columns go by position, so its inputs can have the names that it has.
+            let named = if let LogicalPlan::Union(_) = node { node } else { written };
+            restored.push(self.restore(input, columns, named.schema())?);
+        }
+        let mut restored = restored.into_iter();
+        let node = (*node).clone().map_children(|_| {
+            let missing = || internal_datafusion_err!("{} lost an input", opaque.name);
+            restored.next().map(Transformed::yes).ok_or_else(missing)
+        })?;
+        self.rename(node.data, opaque.columns.iter().map(|column| (column.id, &column.name)))
+    }
+
+    /// Gives the outputs of `node` the names of these columns.
+    fn rename<'n>(
+        &mut self,
+        node: LogicalPlan,
+        ids: impl Iterator<Item = (ColumnId, &'n String)>,
+    ) -> Result<LogicalPlan> {
+        let mut seen = HashSet::new();
+        let distinct = ids.zip(columns(&node)).filter(|((id, _), _)| seen.insert(*id));
+        let outputs = distinct.map(|((id, name), value)| self.names.define(id, name, value));
+        let outputs = outputs.collect();
+        project(node, outputs)
+    }
+
+    /// Puts out `ids` under the names of `schema`.
+    fn restore(
+        &self,
+        plan: LogicalPlan,
+        ids: &[ColumnId],
+        schema: &DFSchema,
+    ) -> Result<LogicalPlan> {
+        let outputs = ids.iter().zip(schema.columns());
+        let outputs = outputs.map(|(&id, name)| Ok(call(self.names.get(id)?, &name)));
+        project(plan, outputs.collect::<Result<_>>()?)
+    }
+}
+
+fn columns(plan: &LogicalPlan) -> impl Iterator<Item = Expr> {
+    plan.schema().iter().map(Expr::from)
+}
+
+/// A projection, unless it would change nothing.
+fn project(input: LogicalPlan, outputs: Vec<Expr>) -> Result<LogicalPlan> {
+    if outputs.len() == input.schema().fields().len()
+        && columns(&input).zip(&outputs).all(|(a, b)| a == *b)
+    {
+        return Ok(input);
+    }
+    df::Projection::try_new(outputs, input.into()).map(LogicalPlan::Projection)
+}

@@ -1,0 +1,174 @@
+//! When each of DataFusion's logical rules runs.
+//!
+//! A session runs its rules before it calls its query planner, which is too early for those that
+//! move filters and joins. So the plug-in defers them: while mocona is enabled, the session only
+//! simplifies and decorrelates. The deferred rules then finish the plan that mocona chose.
+
+use std::sync::Arc;
+
+use datafusion::common::tree_node::Transformed;
+use datafusion::common::{NullEquality, Result};
+use datafusion::execution::SessionState;
+use datafusion::logical_expr::utils::{conjunction, split_conjunction_owned};
+use datafusion::logical_expr::{Expr, Filter, LogicalPlan};
+use datafusion::optimizer::{ApplyOrder, Optimizer, OptimizerConfig, OptimizerRule};
+
+use crate::options::Options;
+
+type Rule = Arc<dyn OptimizerRule + Send + Sync>;
+
+/// The rules of DataFusion's that come before mocona: decorrelation, and the simplifications that
+/// it expects to have run. None of them moves a filter or a join.
+const EARLY: [&str; 8] = [
+    "rewrite_set_comparison",
+    "optimize_unions",
+    "unions_to_filter",
+    "simplify_expressions",
+    "replace_distinct_aggregate",
+    "decorrelate_predicate_subquery",
+    "scalar_subquery_to_join",
+    "decorrelate_lateral_join",
+];
+
+/// Rebuilds inner joins as a left-deep tree, all with the top join's treatment of NULL keys.
+const ELIMINATE_CROSS_JOIN: &str = "eliminate_cross_join";
+const EXTRACT_EQUIJOIN: &str = "extract_equijoin_predicate";
+const PUSH_DOWN_FILTER: &str = "push_down_filter";
+
+/// Tells the rules to defer from the early ones and the user's own, which run before and after.
+fn lateness() -> impl Fn(&Rule) -> bool {
+    let stock = Optimizer::new().rules;
+    move |rule| !EARLY.contains(&rule.name()) && stock.iter().any(|it| it.name() == rule.name())
+}
+
+/// Makes the late rules do nothing while mocona is enabled.
+pub(crate) fn defer(optimizer: &mut Optimizer) {
+    let is_late = lateness();
+    for rule in optimizer.rules.iter_mut().filter(|rule| is_late(rule)) {
+        *rule = Wrapped::rule(rule, |rule, plan, config| {
+            if Options::of(&config.options()).enabled {
+                return Ok(Transformed::no(plan));
+            }
+            rule.rewrite(plan, config)
+        });
+    }
+}
+
+/// Does to a bound plan what a session with the plug-in does before it calls its planner.
+pub(crate) fn early(state: &SessionState, plan: LogicalPlan) -> Result<LogicalPlan> {
+    let plan = state.analyzer().execute_and_check(plan, state.config_options(), |_, _| {})?;
+    let is_late = lateness();
+    let rules = state.optimizers().iter().filter(|rule| !is_late(rule)).cloned();
+    Optimizer::with_rules(rules.collect()).optimize(plan, state, |_, _| {})
+}
+
+/// Who arranged the joins of a plan.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Joins {
+    /// The query's author. Their keys are still to be found.
+    Written,
+    /// mocona. A join without keys is meant to be nested loops.
+    Chosen,
+}
+
+/// Runs all of a session's rules that keep both the order of joins and the answer.
+pub(crate) fn late(state: &SessionState, plan: LogicalPlan, joins: Joins) -> Result<LogicalPlan> {
+    let rules = state.optimizers().iter().filter_map(|rule| match rule.name() {
+        ELIMINATE_CROSS_JOIN => None,
+        EXTRACT_EQUIJOIN if joins == Joins::Chosen => None,
+        EXTRACT_EQUIJOIN => Some(Wrapped::rule(rule, keep_null_safe_keys_apart)),
+        PUSH_DOWN_FILTER => Some(Wrapped::rule(rule, keep_volatile_filters_in_place)),
+        _ => Some(Arc::clone(rule)),
+    });
+    let mut options = Options::of(state.config_options()).clone();
+    options.enabled = false;
+    let mut undeferred = state.clone();
+    undeferred.config_mut().options_mut().extensions.insert(options);
+    Optimizer::with_rules(rules.collect()).optimize(plan, &undeferred, |_, _| {})
+}
+
+/// All keys of a join treat NULL alike, so a plain equality must not join NULL-safe keys.
+fn keep_null_safe_keys_apart(
+    rule: &dyn OptimizerRule,
+    plan: LogicalPlan,
+    config: &dyn OptimizerConfig,
+) -> Result<Transformed<LogicalPlan>> {
+    match &plan {
+        LogicalPlan::Join(join) if join.null_equality == NullEquality::NullEqualsNull => {
+            Ok(Transformed::no(plan))
+        }
+        _ => rule.rewrite(plan, config),
+    }
+}
+
+/// Below a join, `random() < 0.5` would be drawn once for many rows.
+fn keep_volatile_filters_in_place(
+    rule: &dyn OptimizerRule,
+    plan: LogicalPlan,
+    config: &dyn OptimizerConfig,
+) -> Result<Transformed<LogicalPlan>> {
+    let is_volatile = |plan: &LogicalPlan| match plan {
+        LogicalPlan::Filter(filter) => filter.predicate.is_volatile(),
+        LogicalPlan::Join(join) => join.filter.as_ref().is_some_and(Expr::is_volatile),
+        _ => false,
+    };
+    match plan {
+        LogicalPlan::Filter(Filter { predicate, input, .. }) if predicate.is_volatile() => {
+            // The stable part becomes a filter of its own, which the rule visits next.
+            let (volatile, stable): (Vec<_>, Vec<_>) =
+                split_conjunction_owned(predicate).into_iter().partition(Expr::is_volatile);
+            let split = !stable.is_empty();
+            let mut plan = input;
+            for predicate in [stable, volatile].into_iter().filter_map(conjunction) {
+                plan = Arc::new(LogicalPlan::Filter(Filter::try_new(predicate, plan)?));
+            }
+            Ok(Transformed::new_transformed(Arc::unwrap_or_clone(plan), split))
+        }
+        // The rule merges a filter with the filters and the join below it, and pushes them all.
+        _ if std::iter::successors(Some(&plan), below_filter).any(is_volatile) => {
+            Ok(Transformed::no(plan))
+        }
+        _ => rule.rewrite(plan, config),
+    }
+}
+
+fn below_filter<'a>(plan: &&'a LogicalPlan) -> Option<&'a LogicalPlan> {
+    match plan {
+        LogicalPlan::Filter(filter) => Some(&filter.input),
+        _ => None,
+    }
+}
+
+type Around =
+    fn(&dyn OptimizerRule, LogicalPlan, &dyn OptimizerConfig) -> Result<Transformed<LogicalPlan>>;
+
+/// A rule under its own name, called through a function that may hold it back.
+#[derive(Debug)]
+struct Wrapped {
+    rule: Rule,
+    around: Around,
+}
+
+impl Wrapped {
+    fn rule(rule: &Rule, around: Around) -> Rule {
+        Arc::new(Wrapped { rule: Arc::clone(rule), around })
+    }
+}
+
+impl OptimizerRule for Wrapped {
+    fn name(&self) -> &str {
+        self.rule.name()
+    }
+
+    fn apply_order(&self) -> Option<ApplyOrder> {
+        self.rule.apply_order()
+    }
+
+    fn rewrite(
+        &self,
+        plan: LogicalPlan,
+        config: &dyn OptimizerConfig,
+    ) -> Result<Transformed<LogicalPlan>> {
+        (self.around)(self.rule.as_ref(), plan, config)
+    }
+}

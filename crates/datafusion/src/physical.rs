@@ -1,0 +1,178 @@
+//! Makes DataFusion's physical planner keep mocona's choices.
+//!
+//! A logical plan can carry the order of joins, the side to build on (the left) and nested loops
+//! (a join without keys). What it cannot carry is applied here, by rules made for one query.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use datafusion::arrow::compute::SortOptions;
+use datafusion::common::tree_node::{Transformed, TransformedResult, TreeNode, TreeNodeRecursion};
+use datafusion::common::{DFSchema, Result};
+use datafusion::config::ConfigOptions;
+use datafusion::execution::{SessionState, SessionStateBuilder};
+use datafusion::logical_expr::LogicalPlan;
+use datafusion::physical_expr::PhysicalExpr;
+use datafusion::physical_expr::expressions::Column;
+use datafusion::physical_optimizer::PhysicalOptimizerRule;
+use datafusion::physical_plan::ExecutionPlan;
+use datafusion::physical_plan::joins::{HashJoinExec, PartitionMode, SortMergeJoinExec};
+use datafusion::physical_plan::projection::ProjectionExec;
+use rustc_hash::FxHashSet;
+
+/// How a join with keys is to run.
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Method {
+    /// By hashing, with these estimated rows on each side.
+    Hash { build: f64, probe: f64 },
+    /// By merging sorted inputs.
+    Merge,
+}
+
+/// What mocona chose, beyond what its logical plan says.
+#[derive(Debug, Default)]
+pub(crate) struct Choices {
+    /// By the names of a join's first pair of keys. Names are unique in an exported plan, and
+    /// two columns meet in only one join.
+    pub joins: HashMap<[String; 2], Method>,
+    /// The right name for each column of the result that has a stand-in in the logical plan.
+    pub names: HashMap<String, String>,
+}
+
+/// A session that plans as `state` does, but follows `choices`.
+pub(crate) fn following(state: SessionState, choices: Choices) -> SessionState {
+    let mut rules = state.physical_optimizers().to_vec();
+    rules.insert(0, Arc::new(ApplyMethods(choices.joins)));
+    if !choices.names.is_empty() {
+        rules.push(Arc::new(NameResult(choices.names)));
+    }
+    let id = state.session_id().to_owned();
+    let mut state = SessionStateBuilder::new_from_existing(state)
+        .with_session_id(id)
+        .with_physical_optimizer_rules(rules)
+        .build();
+    state.config_mut().options_mut().optimizer.join_reordering = false;
+    state
+}
+
+/// Switches dynamic filters off if they could mistake one column of `plan` for another.
+///
+/// They find columns by name. An exported plan repeats a name only around a kept operator.
+pub(crate) fn guard_dynamic_filters(state: &mut SessionState, plan: &LogicalPlan) -> Result<()> {
+    let end = plan.apply_with_subqueries(|node| {
+        let repeats = match node {
+            LogicalPlan::Join(join) => repeats_a_name([&**join.left.schema(), join.right.schema()]),
+            _ => repeats_a_name([&**node.schema()]),
+        };
+        Ok(if repeats { TreeNodeRecursion::Stop } else { TreeNodeRecursion::Continue })
+    })?;
+    if end == TreeNodeRecursion::Stop {
+        let options = state.config_mut().options_mut();
+        options.set("datafusion.optimizer.enable_dynamic_filter_pushdown", "false")?;
+    }
+    Ok(())
+}
+
+/// Whether two fields have the same name, but for their qualifiers.
+pub(crate) fn repeats_a_name<'a>(schemas: impl IntoIterator<Item = &'a DFSchema>) -> bool {
+    let mut names = FxHashSet::default();
+    !schemas.into_iter().flat_map(DFSchema::fields).all(|field| names.insert(field.name()))
+}
+
+#[derive(Debug)]
+struct ApplyMethods(HashMap<[String; 2], Method>);
+
+impl ApplyMethods {
+    fn method(&self, join: &HashJoinExec) -> Option<Method> {
+        let name = |key: &Arc<dyn PhysicalExpr>| Some(key.downcast_ref::<Column>()?.name().into());
+        let (left, right) = join.on().first()?;
+        self.0.get(&[name(left)?, name(right)?]).copied()
+    }
+}
+
+impl PhysicalOptimizerRule for ApplyMethods {
+    fn optimize(
+        &self,
+        plan: Arc<dyn ExecutionPlan>,
+        config: &ConfigOptions,
+    ) -> Result<Arc<dyn ExecutionPlan>> {
+        let apply = |plan: Arc<dyn ExecutionPlan>| {
+            let Some(join) = plan.downcast_ref::<HashJoinExec>() else {
+                return Ok(Transformed::no(plan));
+            };
+            match self.method(join) {
+                Some(Method::Merge) => merge_join(join).map(Transformed::yes),
+                Some(Method::Hash { build, probe })
+                    if *join.partition_mode() == PartitionMode::Auto =>
+                {
+                    let mode = partition_mode(build, probe, config);
+                    join.builder().with_partition_mode(mode).build_exec().map(Transformed::yes)
+                }
+                _ => Ok(Transformed::no(plan)),
+            }
+        };
+        plan.transform_up(apply).data()
+    }
+
+    fn name(&self) -> &str {
+        "mocona_join_methods"
+    }
+
+    fn schema_check(&self) -> bool {
+        true
+    }
+}
+
+/// A shared hash table is built by one thread, but spares the probe side a shuffle.
+fn partition_mode(build: f64, probe: f64, config: &ConfigOptions) -> PartitionMode {
+    let small = config.optimizer.hash_join_single_partition_threshold_rows as f64;
+    if build < small || build * config.execution.target_partitions as f64 <= probe {
+        PartitionMode::CollectLeft
+    } else {
+        PartitionMode::Partitioned
+    }
+}
+
+fn merge_join(join: &HashJoinExec) -> Result<Arc<dyn ExecutionPlan>> {
+    // The order of a plain `ORDER BY`, which can then go without a sort of its own.
+    let ascending = SortOptions { descending: false, nulls_first: false };
+    Ok(Arc::new(SortMergeJoinExec::try_new(
+        Arc::clone(join.left()),
+        Arc::clone(join.right()),
+        join.on().to_vec(),
+        join.filter().cloned(),
+        *join.join_type(),
+        vec![ascending; join.on().len()],
+        join.null_equality(),
+    )?))
+}
+
+/// Gives the result's columns names that repeat, as in `SELECT a.id, b.id`.
+///
+/// It has to come last. DataFusion would push the names down the plan, and its dynamic filters,
+/// which find columns by name, would then filter the wrong ones.
+#[derive(Debug)]
+struct NameResult(HashMap<String, String>);
+
+impl PhysicalOptimizerRule for NameResult {
+    fn optimize(
+        &self,
+        plan: Arc<dyn ExecutionPlan>,
+        _config: &ConfigOptions,
+    ) -> Result<Arc<dyn ExecutionPlan>> {
+        let schema = plan.schema();
+        let columns = schema.fields().iter().enumerate().map(|(i, field)| {
+            let name = self.0.get(field.name()).unwrap_or(field.name());
+            (Arc::new(Column::new(field.name(), i)) as Arc<dyn PhysicalExpr>, name.clone())
+        });
+        Ok(Arc::new(ProjectionExec::try_new(columns, plan)?))
+    }
+
+    fn name(&self) -> &str {
+        "mocona_result_names"
+    }
+
+    fn schema_check(&self) -> bool {
+        false
+    }
+}

@@ -1,0 +1,176 @@
+//! The query planner that runs mocona, and then the planner that the session had before.
+
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use datafusion::catalog::Session;
+use datafusion::common::runtime::SpawnedTask;
+use datafusion::common::tree_node::{Transformed, TransformedResult, TreeNode, TreeNodeRecursion};
+use datafusion::common::{DataFusionError, Result};
+use datafusion::execution::SessionState;
+use datafusion::execution::context::QueryPlanner;
+use datafusion::logical_expr::{ExplainFormat, LogicalPlan, WriteOp};
+use datafusion::physical_plan::ExecutionPlan;
+use datafusion::physical_planner::{DefaultPhysicalPlanner, PhysicalPlanner};
+use mocona::Cancel;
+
+use crate::options::Options;
+use crate::passes::{self, Joins};
+use crate::prepared::Prepared;
+use crate::{Mocona, explain, physical};
+
+/// Why a statement whose subquery is still there runs as it was written.
+pub(crate) const CORRELATED: &str = "DataFusion cannot turn one of its subqueries into a join";
+
+/// DataFusion clones and drops expressions recursively, and a blocking task's own stack is smaller
+/// than that of a main thread. Only the pages that are touched take memory.
+const STACK_BYTES: usize = 256 << 20;
+
+#[derive(Debug)]
+pub(crate) struct Planner {
+    pub mocona: Mocona,
+    /// The session's own planner, unless that was DataFusion's default.
+    pub inner: Option<Arc<dyn QueryPlanner + Send + Sync>>,
+}
+
+#[async_trait]
+impl QueryPlanner for Planner {
+    async fn create_physical_plan(
+        &self,
+        plan: &LogicalPlan,
+        session: &dyn Session,
+    ) -> Result<Arc<dyn ExecutionPlan>> {
+        let state = session.as_any().downcast_ref::<SessionState>();
+        let Some(state) = state.filter(|state| Options::of(state.config_options()).enabled) else {
+            return self.inner(plan, session).await;
+        };
+        let statement = Statement::new(plan);
+        if let Some(reason) = reason_to_leave_alone(statement.query)? {
+            return self.as_written(statement, state, reason).await;
+        }
+        let error = match self.optimized(statement, state).await {
+            Ok(Some(plan)) => return Ok(plan),
+            Ok(None) => return self.as_written(statement, state, CORRELATED).await,
+            Err(error) => error,
+        };
+        // If this fails too, the fault is the query's and not mocona's.
+        let reason = format!("mocona failed: {}", error.strip_backtrace());
+        let plan = self.as_written(statement, state, &reason).await?;
+        self.mocona.count_failure();
+        log::warn!("a query runs in its written order because {reason}");
+        Ok(plan)
+    }
+}
+
+impl Planner {
+    async fn optimized(
+        &self,
+        statement: Statement<'_>,
+        state: &SessionState,
+    ) -> Result<Option<Arc<dyn ExecutionPlan>>> {
+        let prepared = Prepared::new(&self.mocona, state, statement.query.clone()).await?;
+        let Some(mut prepared) = prepared else { return Ok(None) };
+        let _guard = CancelOnDrop(prepared.config.cancel.insert(Cancel::default()).clone());
+        let state = state.clone();
+        let search = move || {
+            let (optimized, query, choices) = prepared.choose()?;
+            let query = passes::late(&state, query, Joins::Chosen)?;
+            let mut state = physical::following(state, choices);
+            physical::guard_dynamic_filters(&mut state, &query)?;
+            Ok::<_, DataFusionError>((optimized, query, state))
+        };
+        let search = SpawnedTask::spawn_blocking(|| stacker::grow(STACK_BYTES, search));
+        let (optimized, query, state) =
+            search.await.map_err(|error| DataFusionError::ExecutionJoin(error.into()))??;
+        let plan = self.inner(&statement.with_query(query)?, &state).await?;
+        statement.explained(plan, || explain::text(&optimized)).map(Some)
+    }
+
+    async fn as_written(
+        &self,
+        statement: Statement<'_>,
+        state: &SessionState,
+        reason: &str,
+    ) -> Result<Arc<dyn ExecutionPlan>> {
+        let query = passes::late(state, statement.query.clone(), Joins::Written)?;
+        let mut state = state.clone();
+        physical::guard_dynamic_filters(&mut state, &query)?;
+        let plan = self.inner(&statement.with_query(query)?, &state).await?;
+        statement.explained(plan, || format!("Left alone: {reason}."))
+    }
+
+    async fn inner(
+        &self,
+        plan: &LogicalPlan,
+        session: &dyn Session,
+    ) -> Result<Arc<dyn ExecutionPlan>> {
+        match &self.inner {
+            Some(planner) => planner.create_physical_plan(plan, session).await,
+            None => DefaultPhysicalPlanner::default().create_physical_plan(plan, session).await,
+        }
+    }
+}
+
+fn reason_to_leave_alone(query: &LogicalPlan) -> Result<Option<&'static str>> {
+    // DataFusion reads what an `UPDATE` or a `DELETE` does off the shape of its input.
+    if matches!(query, LogicalPlan::Dml(dml) if !matches!(dml.op, WriteOp::Insert(_))) {
+        return Ok(Some("it changes rows in place"));
+    }
+    let end = query.apply_with_subqueries(|node| match node {
+        LogicalPlan::Join(_) => Ok(TreeNodeRecursion::Stop),
+        _ => Ok(TreeNodeRecursion::Continue),
+    })?;
+    Ok((end != TreeNodeRecursion::Stop).then_some("it has no joins"))
+}
+
+/// A query, perhaps inside an `EXPLAIN`.
+#[derive(Clone, Copy)]
+struct Statement<'a> {
+    explain: Option<&'a LogicalPlan>,
+    query: &'a LogicalPlan,
+}
+
+impl<'a> Statement<'a> {
+    fn new(plan: &'a LogicalPlan) -> Self {
+        match plan {
+            LogicalPlan::Explain(explain) => {
+                Statement { explain: Some(plan), query: &explain.plan }
+            }
+            LogicalPlan::Analyze(analyze) => {
+                Statement { explain: Some(plan), query: &analyze.input }
+            }
+            _ => Statement { explain: None, query: plan },
+        }
+    }
+
+    fn with_query(self, query: LogicalPlan) -> Result<LogicalPlan> {
+        let Some(explain) = self.explain else { return Ok(query) };
+        explain.clone().map_children(|_| Ok(Transformed::yes(query.clone()))).data()
+    }
+
+    /// Adds mocona's row to an `EXPLAIN`, unless its format is for a program to read.
+    fn explained(
+        self,
+        plan: Arc<dyn ExecutionPlan>,
+        text: impl FnOnce() -> String,
+    ) -> Result<Arc<dyn ExecutionPlan>> {
+        let format = match self.explain {
+            Some(LogicalPlan::Explain(explain)) => &explain.explain_format,
+            Some(LogicalPlan::Analyze(analyze)) => &analyze.format,
+            _ => return Ok(plan),
+        };
+        match format {
+            ExplainFormat::Indent | ExplainFormat::Tree => explain::prepend(&text(), plan),
+            ExplainFormat::PostgresJSON | ExplainFormat::Graphviz => Ok(plan),
+        }
+    }
+}
+
+/// Ends a search when the query that waits for it is dropped.
+struct CancelOnDrop(Cancel);
+
+impl Drop for CancelOnDrop {
+    fn drop(&mut self) {
+        self.0.cancel();
+    }
+}

@@ -1,0 +1,134 @@
+//! Other people's queries, with their answers.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use datafusion::arrow::array::RecordBatch;
+use datafusion::arrow::error::ArrowError;
+use datafusion::datasource::MemTable;
+use datafusion::prelude::SessionContext;
+use mocona_datafusion::catalog::Catalog;
+use tpchgen::generators::*;
+use tpchgen_arrow::*;
+
+use crate::slt;
+use crate::support::{
+    STORAGES, Session, Storage, agree, builder, files, read, rows, shared, sorted, statements,
+    store,
+};
+
+/// Whether to run all of the larger workloads, which takes a release build to be quick.
+fn is_thorough() -> bool {
+    std::env::var_os("MOCONA_THOROUGH").is_some()
+}
+
+#[tokio::test]
+#[cfg_attr(not(shared), ignore = "set MOCONA_SHARED")]
+async fn the_cases_that_trip_optimizers_get_their_answers() {
+    for file in files(&shared("cases")) {
+        for storage in STORAGES {
+            assert!(slt::check(&Session::new(), &read(&file), storage, 1).await > 0);
+        }
+    }
+}
+
+#[tokio::test]
+#[cfg_attr(not(shared), ignore = "set MOCONA_SHARED")]
+async fn joins_of_up_to_64_tables_get_sqlites_answers() {
+    let text = read(&shared("workloads/sqlite-select5/select5.test"));
+    let (step, queries) = if is_thorough() { (1, 732) } else { (61, 12) };
+    for storage in STORAGES {
+        assert_eq!(slt::check(&Session::new(), &text, storage, step).await, queries);
+    }
+}
+
+fn add(
+    session: &SessionContext,
+    name: &str,
+    batches: impl Iterator<Item = Result<RecordBatch, ArrowError>>,
+) {
+    let batches: Vec<_> = batches.map(Result::unwrap).collect();
+    let table = MemTable::try_new(batches[0].schema(), vec![batches]).unwrap();
+    session.register_table(name, Arc::new(table)).unwrap();
+}
+
+#[tokio::test]
+#[cfg_attr(not(shared), ignore = "set MOCONA_SHARED")]
+async fn tpch_gets_its_published_answers() {
+    const SCALE: f64 = 0.1;
+    let session = Session::new();
+    let tables = &session.context;
+    add(tables, "customer", CustomerArrow::new(CustomerGenerator::new(SCALE, 1, 1)));
+    add(tables, "lineitem", LineItemArrow::new(LineItemGenerator::new(SCALE, 1, 1)));
+    add(tables, "nation", NationArrow::new(NationGenerator::new(SCALE, 1, 1)));
+    add(tables, "orders", OrderArrow::new(OrderGenerator::new(SCALE, 1, 1)));
+    add(tables, "part", PartArrow::new(PartGenerator::new(SCALE, 1, 1)));
+    add(tables, "partsupp", PartSuppArrow::new(PartSuppGenerator::new(SCALE, 1, 1)));
+    add(tables, "region", RegionArrow::new(RegionGenerator::new(SCALE, 1, 1)));
+    add(tables, "supplier", SupplierArrow::new(SupplierGenerator::new(SCALE, 1, 1)));
+    let answers = files(&shared("workloads/tpch/answers-sf0.1"));
+    let text = answers.iter().map(|file| read(file) + "\n\n").collect::<String>();
+    for &storage in &STORAGES[..if is_thorough() { 2 } else { 1 }] {
+        assert_eq!(slt::check(&session, &text, storage, 1).await, 22);
+    }
+}
+
+/// A session with the files of a folder as memory tables.
+async fn load(folder: &Path) -> Session {
+    let (mut catalog, session) = (Catalog::new(builder()), Session::new());
+    for name in catalog.add_data(folder).unwrap() {
+        catalog.open(&name).await.unwrap();
+        let table = catalog.context().table(&name).await.unwrap();
+        let empty = RecordBatch::new_empty(table.schema().inner().clone());
+        add(
+            &session.context,
+            &name,
+            table.collect().await.unwrap().into_iter().chain([empty]).map(Ok),
+        );
+    }
+    session
+}
+
+#[tokio::test]
+#[cfg_attr(not(shared), ignore = "set MOCONA_SHARED")]
+async fn joins_of_skewed_tables_get_their_true_counts() {
+    let session = load(&shared("workloads/stats-exchange/data")).await;
+    let joins = read(&shared("workloads/stats-exchange/joins.tsv"));
+    for storage in STORAGES {
+        let _files = store(&session.context, storage).await;
+        for line in joins.lines().skip(1).step_by(if is_thorough() { 1 } else { 12 }) {
+            let (count, query) = line.split_once('\t').unwrap();
+            let query = query.replace("SELECT *", "SELECT count(*)");
+            assert_eq!(session.run(&query).await, [[count]], "on {storage:?}: {query}");
+        }
+    }
+}
+
+#[tokio::test]
+#[ignore = "set MOCONA_SHARED, and MOCONA_TPCDS to a folder of TPC-DS tables"]
+async fn tpcds_gets_the_rows_and_columns_that_datafusion_alone_does() {
+    let session = load(std::env::var("MOCONA_TPCDS").expect("set MOCONA_TPCDS").as_ref()).await;
+    let stock = session.stock();
+    for storage in [Storage::Memory, Storage::Parquet] {
+        let _files = store(&session.context, storage).await;
+        for file in files(&shared("workloads/tpcds/queries")) {
+            for query in statements(&read(&file)) {
+                // Rows that tie may fall on either side of a limit.
+                let query =
+                    query.to_lowercase().rfind("limit 100").map_or(query, |at| &query[..at]);
+                let mut results = Vec::new();
+                for context in [&session.context, &stock] {
+                    let frame = context.sql(query).await.unwrap();
+                    let schema = frame.create_physical_plan().await.unwrap().schema();
+                    results.push((schema, sorted(rows(&frame.collect().await.unwrap())).concat()));
+                }
+                let [(our_columns, ours), (their_columns, theirs)] = &results[..] else { panic!() };
+                let place = format!("{} on {storage:?}", file.display());
+                assert_eq!(our_columns, their_columns, "{place}");
+                assert_eq!(ours.len(), theirs.len(), "{place}");
+                assert_eq!(ours.iter().zip(theirs).find(|(a, b)| !agree(a, b)), None, "{place}");
+            }
+        }
+    }
+    assert_eq!(session.mocona.failures(), 0);
+}

@@ -1,0 +1,9 @@
+//! The plug-in, tested through SQL.
+
+mod answers;
+mod plans;
+mod random;
+mod session;
+mod slt;
+mod support;
+mod workloads;

@@ -1,0 +1,133 @@
+//! What mocona chose is what runs, whatever else the query has.
+
+use datafusion::prelude::{JoinType, col};
+use insta::assert_snapshot;
+use mocona::relational::Algorithm;
+use mocona_datafusion::Mocona;
+
+use crate::support::{STORAGES, Session, builder, rows, run, shop, sorted, store, with_join_cost};
+
+/// Written so that the first two tables have nothing to join on.
+pub const BADLY_ORDERED: &str = "SELECT count(*) FROM item, shop, sale
+    WHERE sale.item = item.id AND sale.shop = shop.id AND price = 15";
+
+/// The joins of the plan that runs, without their projections.
+pub async fn joins(session: &Session, query: &str) -> String {
+    let plan = session.explain("physical_plan", query).await;
+    let joins = plan.lines().map(str::trim).filter(|line| line.contains("Join"));
+    joins.map(|line| line.split(", projection=").next().unwrap().to_owned() + "\n").collect()
+}
+
+#[tokio::test]
+async fn the_most_selective_join_runs_first() {
+    let session = shop(Mocona::new(), builder()).await;
+    assert_snapshot!(joins(&session, BADLY_ORDERED).await, @"");
+}
+
+#[tokio::test]
+async fn each_algorithm_and_build_side_runs_as_chosen() {
+    let query = "SELECT sale.id, price FROM item LEFT JOIN sale ON sale.item = item.id";
+    let mut plans = String::new();
+    for wanted in [Algorithm::Hash, Algorithm::Merge, Algorithm::NestedLoop] {
+        // It favours the larger build side, which DataFusion would swap away.
+        let mocona = with_join_cost(
+            move |algorithm, _, [_, probe, _]| {
+                if algorithm == wanted { probe } else { 1e9 }
+            },
+        );
+        let session = shop(mocona, builder()).await;
+        assert_eq!(session.run(query).await.len(), 1000);
+        plans += &joins(&session, query).await;
+    }
+    assert_snapshot!(plans, @"");
+}
+
+#[tokio::test]
+async fn columns_that_share_a_name_still_get_dynamic_filters() {
+    let session = shop(Mocona::new(), builder()).await;
+    let _files = store(&session.context, STORAGES[1]).await;
+    let query = "SELECT sale.id, item.id FROM sale JOIN item ON sale.item = item.id";
+    assert!(session.explain("physical_plan", query).await.contains("DynamicFilter"));
+    let batches = session.context.sql(query).await.unwrap().collect().await.unwrap();
+    assert!(batches[0].schema().fields().iter().map(|field| field.name()).eq(["id", "id"]));
+}
+
+#[tokio::test]
+async fn every_kind_of_operator_goes_through_with_the_same_answer() {
+    const JOIN: &str = "FROM item, shop, sale WHERE sale.item = item.id AND sale.shop = shop.id";
+    let queries = [
+        format!("SELECT town, rank() OVER (PARTITION BY price ORDER BY sale.id) {JOIN}"),
+        format!("SELECT town, price, grouping(town), count(*) {JOIN} GROUP BY CUBE (town, price)"),
+        format!("SELECT DISTINCT ON (town) town, sale.id {JOIN} ORDER BY town, sale.id"),
+        format!("SELECT unnest([price, sale.id]), town {JOIN}"),
+        format!("SELECT sale.id {JOIN} ORDER BY price + sale.id, sale.id DESC LIMIT 2 + 3"),
+        format!("SELECT count(DISTINCT price), max(town ILIKE 'o%') {JOIN}"),
+        format!(
+            "SELECT sum(price), sum(price::DOUBLE) AS real, avg(price) FILTER (WHERE price > 5) {JOIN}"
+        ),
+        format!("SELECT array_agg(sale.id ORDER BY sale.id) {JOIN} GROUP BY price % 2, town"),
+        format!("SELECT struct(price, town)['c0'], price AS id, item.id AS price {JOIN}"),
+        format!("SELECT (SELECT max(price) {JOIN} AND price < (SELECT avg(price) {JOIN}))"),
+        format!("SELECT town {JOIN} AND false"),
+        format!(
+            "SELECT price {JOIN} UNION SELECT column1 FROM (VALUES (7)) EXCEPT SELECT id FROM item"
+        ),
+        "WITH RECURSIVE walk AS (SELECT 1::BIGINT AS n UNION ALL
+            SELECT item.id + 1 FROM item, walk, shop WHERE item.id = n AND shop.id = n % 3)
+         SELECT * FROM walk JOIN item ON n = id"
+            .into(),
+        "SELECT * FROM item JOIN sale USING (id) NATURAL FULL JOIN shop".into(),
+        "SELECT * FROM item JOIN shop ON item.id = shop.id AND item.id IN (SELECT shop FROM sale)"
+            .into(),
+        "SELECT * FROM shop, LATERAL (SELECT count(*) FROM sale WHERE sale.shop = shop.id) AS n"
+            .into(),
+        "SELECT * FROM item JOIN shop ON [item.id] = [shop.id] JOIN range(2) ON value = shop.id"
+            .into(),
+    ];
+    let session = shop(Mocona::new(), builder()).await;
+    let stock = session.stock();
+    run(&stock, "SET datafusion.optimizer.enable_dynamic_filter_pushdown = false").await.unwrap();
+    for storage in STORAGES {
+        let _files = store(&session.context, storage).await;
+        for query in &queries {
+            let expected = sorted(run(&stock, query).await.unwrap());
+            assert_eq!(sorted(session.run(query).await), expected, "{query}");
+            assert!(session.explain("mocona_plan", query).await.contains("rows="), "{query}");
+        }
+    }
+}
+
+#[tokio::test]
+async fn statements_that_write_take_the_rows_of_a_reordered_join() {
+    let (session, folder) = (shop(Mocona::new(), builder()).await, tempfile::tempdir().unwrap());
+    let file = folder.path().join("copy.parquet").display().to_string();
+    let script = format!(
+        "CREATE TABLE total AS {BADLY_ORDERED};
+         INSERT INTO total {BADLY_ORDERED};
+         COPY (SELECT price FROM sale JOIN item ON sale.item = item.id) TO '{file}';
+         DELETE FROM sale WHERE id < 10;
+         SELECT * FROM total"
+    );
+    assert_eq!(session.run(&script).await, [["1"], ["1000"], ["10"], ["100"], ["100"]]);
+}
+
+#[tokio::test]
+async fn a_data_frame_keeps_the_order_that_it_was_sorted_in() {
+    let session = shop(Mocona::new(), builder()).await;
+    let [sale, item] = [session.context.table("sale").await, session.context.table("item").await];
+    let frame = (sale.unwrap().join(item.unwrap(), JoinType::Inner, &["item"], &["id"], None))
+        .and_then(|frame| frame.sort(vec![col("sale.id").sort(false, false)]))
+        .and_then(|frame| frame.filter(col("sale.id").lt(col("price"))))
+        .and_then(|frame| frame.select(vec![col("sale.id")]));
+    let ids = rows(&frame.unwrap().collect().await.unwrap()).concat();
+    assert_eq!(ids[..3], ["39", "38", "37"]);
+    assert_eq!(session.mocona.failures(), 0);
+}
+
+#[tokio::test]
+async fn not_in_sees_only_the_nulls_of_its_own_subquery() {
+    let session = shop(Mocona::new(), builder()).await;
+    let query = "SELECT id FROM item WHERE id < 4
+        AND 'Bern' NOT IN (SELECT town FROM shop WHERE shop.id = item.id) ORDER BY id";
+    assert_eq!(session.run(query).await, [["0"], ["3"]]);
+}

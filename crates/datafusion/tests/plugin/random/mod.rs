@@ -1,0 +1,149 @@
+//! Random queries, run with mocona and without any optimization.
+//!
+//! `MOCONA_SEEDS=100..200` picks other seeds. Each seed makes its tables and 25 queries.
+
+mod sql;
+
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::ops::Range;
+use std::sync::Arc;
+
+use datafusion::arrow::datatypes::SchemaRef;
+use datafusion::common::Result;
+use datafusion::common::tree_node::Transformed;
+use datafusion::logical_expr::LogicalPlan;
+use datafusion::optimizer::extract_equijoin_predicate::ExtractEquijoinPredicate;
+use datafusion::optimizer::{ApplyOrder, Optimizer, OptimizerConfig, OptimizerRule};
+use datafusion::physical_optimizer::optimizer::PhysicalOptimizer;
+use datafusion::physical_plan::collect;
+use datafusion::prelude::SessionContext;
+use fastrand::Rng;
+use mocona_datafusion::Mocona;
+
+use crate::support::{Rows, STORAGES, Session, beside, rows, run, sorted, store, with_join_cost};
+
+const QUERIES_PER_SEED: usize = 25;
+
+#[tokio::test]
+async fn random_queries_give_the_answers_of_an_unoptimized_run() {
+    let (mut compared, mut refused, mut faults) = (0, 0, Vec::new());
+    for seed in seeds() {
+        let mut rng = Rng::with_seed(seed);
+        let (session, tables) = (Session::new(), sql::tables(&mut rng));
+        session.run(&tables).await;
+        let storage = STORAGES[seed as usize % 2];
+        let _files = store(&session.context, storage).await;
+        let reference = unoptimized(&session.context).await;
+        for _ in 0..QUERIES_PER_SEED {
+            let (query, salt) = (sql::query(&mut rng), rng.u64(..));
+            let expected = answer(&reference, &query).await;
+            let Ok(expected) = expected.inspect_err(|error| println!("refused: {error}")) else {
+                refused += 1;
+                continue;
+            };
+            compared += 1;
+            let perturbed = Session::with(perturbed(salt), beside(&session.context));
+            for (costs, session) in [("default", &session), ("perturbed", &perturbed)] {
+                if let Some(fault) = fault(session, &query, &expected).await {
+                    let plan = run(&session.context, &format!("EXPLAIN {query}")).await;
+                    let plan = plan.unwrap_or_default().concat().join("\n");
+                    println!(
+                        "seed {seed}, {storage:?}, {costs} costs: {fault}\n{tables}{query};\n{plan}\n"
+                    );
+                    faults.push(seed);
+                }
+            }
+        }
+    }
+    println!("{compared} queries compared; DataFusion could not run {refused} more");
+    assert_eq!(faults, [0; 0], "the seeds with a fault");
+    assert!(refused * 10 < compared);
+}
+
+fn seeds() -> Range<u64> {
+    let Ok(seeds) = std::env::var("MOCONA_SEEDS") else { return 0..12 };
+    let (first, end) = seeds.split_once("..").expect("MOCONA_SEEDS looks like 100..200");
+    first.parse().unwrap()..end.parse().unwrap()
+}
+
+async fn answer(session: &SessionContext, query: &str) -> Result<(SchemaRef, Rows)> {
+    let plan = session.sql(query).await?.create_physical_plan().await?;
+    let schema = plan.schema();
+    let rows = rows(&collect(plan, session.task_ctx()).await?);
+    Ok((
+        schema,
+        if query.split(')').next_back().is_some_and(|end| end.contains("ORDER BY")) {
+            rows
+        } else {
+            sorted(rows)
+        },
+    ))
+}
+
+async fn fault(session: &Session, query: &str, expected: &(SchemaRef, Rows)) -> Option<String> {
+    let failures = session.mocona.failures();
+    match answer(&session.context, query).await {
+        Err(error) => Some(error.to_string()),
+        Ok(_) if session.mocona.failures() > failures => Some("mocona failed".into()),
+        // A filter can prove that a column of an outer join is never NULL, but not the reverse.
+        Ok((schema, _)) if !expected.0.contains(&schema) => {
+            Some(format!("columns {schema} and not {}", expected.0))
+        }
+        Ok((_, rows)) => (rows != expected.1).then(|| format!("{rows:?} and not {:?}", expected.1)),
+    }
+}
+
+/// A session that runs joins as written, by nested loops, with only the rules that it cannot run
+/// without.
+async fn unoptimized(tables: &SessionContext) -> SessionContext {
+    let mut logical = Optimizer::new().rules;
+    logical.retain(|rule| {
+        let name = rule.name();
+        name.contains("subquery")
+            || ["rewrite_set_comparison", "replace_distinct_aggregate"].contains(&name)
+    });
+    logical.push(Arc::new(KeysOfNotIn));
+    let mut physical = PhysicalOptimizer::new().rules;
+    physical.retain(|rule| rule.name().ends_with("Requirements"));
+    let builder =
+        beside(tables).with_optimizer_rules(logical).with_physical_optimizer_rules(physical);
+    let session = SessionContext::from(builder.build());
+    run(&session, "SET datafusion.execution.target_partitions = 1").await.unwrap();
+    session
+}
+
+/// Only DataFusion's hash join knows what `NOT IN` makes of NULL.
+#[derive(Debug)]
+struct KeysOfNotIn;
+
+impl OptimizerRule for KeysOfNotIn {
+    fn name(&self) -> &str {
+        "keys_of_not_in"
+    }
+
+    fn apply_order(&self) -> Option<ApplyOrder> {
+        Some(ApplyOrder::BottomUp)
+    }
+
+    fn rewrite(
+        &self,
+        plan: LogicalPlan,
+        config: &dyn OptimizerConfig,
+    ) -> Result<Transformed<LogicalPlan>> {
+        match &plan {
+            LogicalPlan::Join(join) if join.null_aware => {
+                ExtractEquijoinPredicate.rewrite(plan, config)
+            }
+            _ => Ok(Transformed::no(plan)),
+        }
+    }
+}
+
+/// Costs that have nothing to do with the work, so that any valid plan may win.
+fn perturbed(salt: u64) -> Mocona {
+    with_join_cost(move |algorithm, join, rows| {
+        let mut hasher = DefaultHasher::new();
+        (salt, algorithm, join, rows.map(f64::to_bits)).hash(&mut hasher);
+        (hasher.finish() % 1000) as f64
+    })
+}
