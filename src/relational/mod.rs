@@ -37,5 +37,5 @@ pub use props::{Order, Props, SortKey};
 pub use query::Query;
 pub use rules::{rewrite_rules, search_rules};
 pub use scalar::{Comparison, Function, Literal, Scalar};
-pub use table::{Column, Table};
+pub use table::{Column, Referrer, Table};
 pub use value::Value;

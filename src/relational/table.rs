@@ -1,5 +1,7 @@
 //! Tables and their statistics.
 
+use std::sync::Arc;
+
 use super::Value;
 
 /// A table, with all that estimates know about it. Queries share it through an `Arc`.
@@ -15,6 +17,21 @@ pub struct Table {
     pub columns: Vec<Column>,
     /// The sets of columns, as indexes into `columns`, in which no two rows agree.
     pub keys: Vec<Vec<usize>>,
+    /// The foreign keys that refer to some of its rows more than to others.
+    pub referrers: Vec<Referrer>,
+}
+
+/// A foreign key, and how the [`Table`] that it refers to looks through it.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Referrer {
+    /// The name of the table that has the foreign key.
+    pub table: String,
+    /// The name of the foreign key.
+    pub column: String,
+    /// The index of the column that it refers to.
+    pub key: usize,
+    /// The table referred to, described as if it had each row once for every reference to it.
+    pub seen: Arc<Table>,
 }
 
 /// A column of a [`Table`]. Any of its statistics may be missing.

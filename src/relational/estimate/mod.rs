@@ -2,6 +2,7 @@
 
 mod equality;
 mod operators;
+mod referrers;
 mod selectivity;
 mod values;
 mod weights;
@@ -13,7 +14,7 @@ use smallvec::SmallVec;
 use values::Spread;
 pub use weights::{SetRows, Weights};
 
-use super::{ColumnId, ColumnSet, JoinGraph, Op, Scan};
+use super::{ColumnId, ColumnSet, JoinGraph, Op, Scalar, Scan};
 use crate::Tree;
 
 /// No estimate is larger, so that the product of two is still finite.
@@ -59,6 +60,8 @@ struct Detail {
     columns: ColumnSet,
     /// The scan that the rows come from, if only filters and projections lie between.
     scan: Option<Arc<Scan>>,
+    /// The operator's predicate, if it is a filter.
+    filter: Option<Scalar>,
     /// The columns that the operator computes or narrows.
     changed: SmallVec<[(ColumnId, Spread); 1]>,
     /// The columns that an outer join pads, with the share of rows in which it does.

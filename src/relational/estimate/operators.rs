@@ -19,6 +19,7 @@ pub(super) fn estimate(op: &Op, inputs: &[&Estimate]) -> Estimate {
         }
         Op::Filter(predicate) => {
             detail.scan = inputs[0].scan().cloned();
+            detail.filter = Some(predicate.clone());
             filter(predicate, inputs[0], &mut detail)
         }
         Op::Project(outputs) => {

@@ -7,7 +7,7 @@ use smallvec::{SmallVec, smallvec};
 
 use super::equality::{self, Matching};
 use super::values::Values;
-use super::{Estimate, MOST_ROWS, bounded, selectivity};
+use super::{Estimate, MOST_ROWS, bounded, referrers, selectivity};
 use crate::relational::{ColumnId, ColumnSet, Edge, JoinGraph, JoinKind};
 
 /// No weight is smaller, so that none is zero and the product of two is not either.
@@ -75,6 +75,11 @@ impl Weights {
             classes: members.iter().map(|members| equality::class(members)).collect(),
             ..Weights::default()
         };
+        for ((counts, class), values) in
+            weights.classes.iter_mut().zip(&graph.classes).zip(&members)
+        {
+            referrers::correct(counts, class, values, leaves);
+        }
         weights.correct_composite_keys(graph, &members);
         for predicate in &graph.predicates {
             let read = predicate.leaves.iter().copied();

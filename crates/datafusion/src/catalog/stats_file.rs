@@ -8,16 +8,16 @@ use datafusion::arrow::datatypes::{DataType, Schema};
 use datafusion::common::{ScalarValue, TableReference};
 use serde::de::{Error as _, MapAccess, Visitor};
 use serde::{Deserialize, Deserializer, Serialize};
-use serde_json::Value as Json;
+use serde_json::{Value as Json, json};
 
 use super::error::{Error, Result, near_miss};
 use super::script::read_text;
 
 const VERSION: u64 = 1;
 #[rustfmt::skip]
-const FIELDS: [&str; 10] = [
+const FIELDS: [&str; 14] = [
     "version", "tables", "rows", "columns", "distinct", "null_fraction", "min", "max", "common",
-    "histogram",
+    "histogram", "referrers", "table", "column", "key",
 ];
 
 /// The statistics of some tables, as `stats.json` holds them. `Display` writes that file.
@@ -37,6 +37,19 @@ pub struct StatsFile {
 pub(crate) struct TableStats {
     pub rows: Count,
     #[serde(default, deserialize_with = "by_name")]
+    pub columns: BTreeMap<String, ColumnStats>,
+    #[serde(default)]
+    pub referrers: Vec<ReferrerStats>,
+}
+
+/// A table's `columns` over its join with another `table`, on `column` there and `key` here.
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields, expecting = "an object")]
+pub(crate) struct ReferrerStats {
+    pub table: String,
+    pub column: String,
+    pub key: String,
+    #[serde(deserialize_with = "by_name")]
     pub columns: BTreeMap<String, ColumnStats>,
 }
 
@@ -230,17 +243,35 @@ pub(crate) fn to_json(value: &ScalarValue) -> Option<Json> {
 /// Writes a line for each column, which keeps the file short enough to read and to compare.
 impl fmt::Display for StatsFile {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let comma = |index: usize| if index > 0 { "," } else { "" };
         write!(f, "{{\"version\": {VERSION}, \"tables\": {{")?;
         for (index, (name, table)) in self.tables.iter().enumerate() {
-            let (name, rows) = (Json::from(name.as_str()), u64::from(table.rows));
-            write!(f, "{}\n  {name}: {{\"rows\": {rows}, \"columns\": {{", comma(index))?;
-            for (index, (name, column)) in table.columns.iter().enumerate() {
-                let column = serde_json::to_string(column).map_err(|_| fmt::Error)?;
-                write!(f, "{}\n    {}: {column}", comma(index), Json::from(name.as_str()))?;
+            write!(f, "{}\n  {}: {{\"rows\": {}, ", comma(index), json!(name), json!(table.rows))?;
+            write_columns(f, &table.columns)?;
+            for (index, referrer) in table.referrers.iter().enumerate() {
+                let ReferrerStats { table, column, key, columns } = referrer;
+                let [table, column, key] = [table, column, key].map(|name| json!(name));
+                f.write_str(if index == 0 { ", \"referrers\": [" } else { "," })?;
+                write!(f, "\n  {{\"table\": {table}, \"column\": {column}, \"key\": {key}, ")?;
+                write_columns(f, columns)?;
+                f.write_str("}")?;
             }
-            f.write_str("\n  }}")?;
+            f.write_str(if table.referrers.is_empty() { "}" } else { "]}" })?;
         }
         f.write_str("\n}}")
     }
+}
+
+fn write_columns(
+    f: &mut fmt::Formatter<'_>,
+    columns: &BTreeMap<String, ColumnStats>,
+) -> fmt::Result {
+    f.write_str("\"columns\": {")?;
+    for (index, (name, column)) in columns.iter().enumerate() {
+        write!(f, "{}\n    {}: {}", comma(index), json!(name), json!(column))?;
+    }
+    f.write_str("\n  }")
+}
+
+fn comma(index: usize) -> &'static str {
+    if index > 0 { "," } else { "" }
 }

@@ -15,8 +15,10 @@ use datafusion::logical_expr::Accumulator;
 use datafusion::physical_expr::aggregate::AggregateExprBuilder;
 use datafusion::physical_expr::expressions::col;
 use datafusion::prelude::{DataFrame, SessionContext};
-use futures::{StreamExt, TryStreamExt};
+use futures::{StreamExt, TryFutureExt, TryStreamExt};
 
+use super::Collector;
+use super::referrers::{self, Analyzed, AnalyzedColumn};
 use super::sample::{Values, join};
 use super::summary::{Extremes, Summary, hashes};
 use crate::catalog::StatsFile;
@@ -25,12 +27,20 @@ use crate::catalog::stats_file::{Count, TableStats};
 /// The most rows kept for common values and histograms. A table that fits is described exactly.
 const KEPT_ROWS: usize = 1 << 18;
 
-/// Reads every row of the named tables, several tables at a time, and calls `progress` with the
-/// size of each batch read.
+/// A step of [`analyze`], in rows.
+#[derive(Clone, Copy, Debug)]
+pub enum Progress {
+    /// About this many more are to be read. Every table reports this before any is read.
+    Expected(u64),
+    /// This many more have been read.
+    Read(u64),
+}
+
+/// Reads every row of the named tables, several tables at a time.
 pub async fn analyze(
     context: &SessionContext,
     tables: &[String],
-    progress: impl Fn(usize) + Clone + Send + 'static,
+    progress: impl Fn(Progress) + Clone + Send + 'static,
 ) -> Result<StatsFile> {
     // Each table is read in order, so that the same data gives the same file.
     let at_once = context.state().config().target_partitions();
@@ -41,34 +51,44 @@ pub async fn analyze(
     let state = SessionStateBuilder::new_from_existing(context.state()).with_config(config).build();
     let context = &SessionContext::new_with_state(state);
 
-    let analyzed = futures::stream::iter(tables).map(|name| {
-        let progress = progress.clone();
-        async move {
-            let rows = context.table(TableReference::bare(name.as_str())).await?;
-            let stats = join(SpawnedTask::spawn(analyze_table(rows, progress))).await;
-            stats
-                .map(|stats| (name.clone(), stats))
-                .map_err(|error| error.context(format!("table {name:?}")))
-        }
+    let (collector, mut frames) = (Collector::new(), Vec::new());
+    for name in tables {
+        let frame = context.table(TableReference::bare(name.as_str())).await?;
+        let found = collector.collect(&context.state(), frame.logical_plan()).await;
+        progress(Progress::Expected(
+            found.0.values().filter_map(|table| table.rows).sum::<f64>() as u64
+        ));
+        frames.push((name, frame));
+    }
+    let analyzed = futures::stream::iter(frames).map(|(name, frame)| {
+        let task = SpawnedTask::spawn(read(name.clone(), frame, progress.clone()));
+        join(task).map_err(move |error| error.context(format!("table {name:?}")))
     });
+    let mut tables: Vec<Analyzed> = analyzed.buffer_unordered(at_once).try_collect().await?;
+    tables.sort_by(|a, b| a.name.cmp(&b.name));
+
+    let mut referrers = referrers::find(&tables)?;
     let mut stats = StatsFile::default();
-    stats.tables = analyzed.buffer_unordered(at_once).try_collect().await?;
+    for Analyzed { name, rows, columns } in &tables {
+        let columns = columns.iter().map(|it| (it.name.clone(), it.summary.to_file())).collect();
+        let referrers = referrers.extract_if(.., |it| it.0 == name).map(|it| it.1).collect();
+        stats.tables.insert(name.clone(), TableStats { rows: Count(*rows), columns, referrers });
+    }
     Ok(stats)
 }
 
-async fn analyze_table(rows: DataFrame, progress: impl Fn(usize)) -> Result<TableStats> {
-    let mut table = TableReader::new(rows.schema().as_arrow())?;
-    let mut batches = rows.execute_stream().await?;
+async fn read(name: String, frame: DataFrame, progress: impl Fn(Progress)) -> Result<Analyzed> {
+    let mut table = TableReader::new(frame.schema().as_arrow())?;
+    let mut batches = frame.execute_stream().await?;
     while let Some(batch) = batches.try_next().await? {
         table.add(&batch)?;
-        progress(batch.num_rows());
+        progress(Progress::Read(batch.num_rows() as u64));
     }
     let rows = table.rows as f64;
-    let columns = table
-        .columns
-        .into_iter()
-        .map(|column| Ok((column.name.clone(), column.finish(rows)?.to_file())));
-    Ok(TableStats { rows: Count(rows), columns: columns.collect::<Result<_>>()? })
+    let columns = table.columns.into_iter().map(|column| column.finish(rows));
+    let mut table = Analyzed { name, rows, columns: columns.collect::<Result<_>>()? };
+    table.trim();
+    Ok(table)
 }
 
 /// What has been seen of a table so far.
@@ -171,7 +191,7 @@ impl ColumnReader {
         Ok(concat(&self.kept.iter().map(AsRef::as_ref).collect::<Vec<_>>())?)
     }
 
-    fn finish(mut self, rows: f64) -> Result<Summary> {
+    fn finish(mut self, rows: f64) -> Result<AnalyzedColumn> {
         let array = self.all_kept()?;
         let is_whole = array.len() as f64 == rows;
         let (min, max) = self.extremes.finish()?;
@@ -181,8 +201,8 @@ impl ColumnReader {
         let null_fraction = Some(self.nulls as f64 / rows.max(1.0));
         let counted =
             Summary { null_fraction, min: convert(min)?, max: convert(max)?, ..Summary::default() };
-        let mut summary =
-            Summary::sampled(&Values { block_ends: vec![array.len()], array, rows }, counted)?;
+        let values = Values { block_ends: vec![array.len()], array, rows };
+        let mut summary = Summary::sampled(&values, counted)?;
         if let (false, ScalarValue::UInt64(Some(sketched))) = (is_whole, self.sketch.evaluate()?) {
             // Within the sketch's own error, the sample is the better guide: it counts a column of
             // few values exactly, and a key too.
@@ -191,6 +211,6 @@ impl ColumnReader {
             let agrees = |sampled: &f64| (sampled - sketched).abs() <= SKETCH_ERROR * sketched;
             summary.distinct = summary.distinct.filter(agrees).or(Some(sketched));
         }
-        Ok(summary)
+        Ok(AnalyzedColumn { name: self.name, summary, kept: values.array })
     }
 }

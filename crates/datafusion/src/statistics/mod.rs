@@ -5,6 +5,7 @@
 
 mod analyze;
 mod needs;
+mod referrers;
 mod sample;
 mod source;
 mod summary;
@@ -18,10 +19,10 @@ use datafusion::catalog::{Session, TableProvider};
 use datafusion::common::{Constraint, Result, TableReference};
 use datafusion::datasource::source_as_provider;
 use datafusion::logical_expr::{LogicalPlan, TableScan};
-use mocona::relational::{Column, Table};
+use mocona::relational::{Column, Referrer, Table};
 use tokio::sync::Mutex;
 
-pub use self::analyze::analyze;
+pub use self::analyze::{Progress, analyze};
 use self::source::Source;
 use self::summary::Summary;
 pub(crate) use self::value::value;
@@ -193,14 +194,24 @@ fn outline(scan: &TableScan) -> Table {
 }
 
 fn supplied(scan: &TableScan, stats: &TableStats) -> Table {
-    let mut table = Table { rows: Some(stats.rows.0), ..outline(scan) };
-    for (column, field) in table.columns.iter_mut().zip(scan.source.schema().fields()) {
-        if let Some(stats) = stats_file::find(&stats.columns, field.name()) {
-            *column = Column {
-                name: field.name().clone(),
-                ..Summary::from_file(stats, field.data_type()).column()
-            };
+    let schema = scan.source.schema();
+    let describe = |mut table: Table, columns| {
+        for (column, field) in table.columns.iter_mut().zip(schema.fields()) {
+            if let Some(stats) = stats_file::find(columns, field.name()) {
+                let summary = Summary::from_file(stats, field.data_type());
+                *column = Column { name: field.name().clone(), ..summary.column() };
+            }
         }
-    }
-    table
+        table
+    };
+    let table = describe(Table { rows: Some(stats.rows.0), ..outline(scan) }, &stats.columns);
+    let referrers = stats.referrers.iter().filter_map(|referrer| {
+        Some(Referrer {
+            table: referrer.table.clone(),
+            column: referrer.column.clone(),
+            key: table.columns.iter().position(|it| it.name.eq_ignore_ascii_case(&referrer.key))?,
+            seen: Arc::new(describe(table.clone(), &referrer.columns)),
+        })
+    });
+    Table { referrers: referrers.collect(), ..table }
 }

@@ -1,0 +1,65 @@
+//! Filters on a table, as the rows that refer to it meet them.
+//!
+//! A join is usually taken to meet the rows of a filtered table at random. But a calendar of two
+//! centuries loses nearly all its rows to a filter on one year, and five years of sales only four
+//! fifths of theirs.
+
+use std::sync::Arc;
+
+use super::values::Values;
+use super::{Estimate, operators};
+use crate::relational::{Member, Op, Referrer, Scan};
+
+/// Statistics seen through a foreign key come from a sample, which cannot show rarer values.
+const LEAST_FAVOUR: f64 = 1e-3;
+
+/// Corrects the `counts` of a class for each member that is a key with filters on its table.
+pub(super) fn correct(
+    counts: &mut [f64],
+    class: &[Member],
+    values: &[Values<'_>],
+    leaves: &[&Estimate],
+) {
+    for (at, (member, key)) in class.iter().zip(values).enumerate() {
+        let Some((scan, key)) = key.origin else { continue };
+        let is_in_class = |referrer: &&Referrer| {
+            let mut origins = values.iter().filter_map(|other| other.origin);
+            referrer.key == key
+                && origins.any(|(other, index)| {
+                    other.table.name == referrer.table
+                        && other.table.columns[index].name == referrer.column
+                })
+        };
+        let referrers = scan.table.referrers.iter().filter(is_in_class);
+        let favours: Vec<f64> =
+            referrers.filter_map(|it| favour(leaves[member.leaf], it)).collect();
+        if favours.is_empty() {
+            continue;
+        }
+        // One count has to serve every foreign key in the class.
+        counts[at] /= favours.iter().product::<f64>().powf(1.0 / favours.len() as f64);
+        // Only a count that is not the least has any effect, and so the least can give way.
+        let own = counts[at];
+        let others = counts.iter_mut().enumerate().filter(|(other, _)| *other != at);
+        if let Some((_, least)) = others.min_by(|a, b| a.1.total_cmp(b.1)) {
+            *least = least.min(own);
+        }
+    }
+}
+
+/// How much likelier a row is to pass the leaf's filters if it is reached through `referrer`.
+fn favour(leaf: &Estimate, referrer: &Referrer) -> Option<f64> {
+    let scan = leaf.scan()?;
+    let filters: Vec<_> =
+        leaf.detail.as_ref()?.walk().filter_map(|it| it.op().filter.as_ref()).collect();
+    let passing = |table| {
+        let scan = Op::Scan(Arc::new(Scan { table, ..Scan::clone(scan) }));
+        let all = operators::estimate(&scan, &[]);
+        let each =
+            filters.iter().map(|&filter| operators::estimate(&Op::Filter(filter.clone()), &[&all]));
+        each.map(|kept| kept.rows / all.rows).product::<f64>()
+    };
+    let is_alike = referrer.seen.columns.len() == scan.table.columns.len();
+    (is_alike && !filters.is_empty())
+        .then(|| (passing(referrer.seen.clone()) / passing(scan.table.clone())).max(LEAST_FAVOUR))
+}
