@@ -14,7 +14,8 @@ pub(crate) use parking_lot::{Condvar, Mutex};
 /// How often an idle worker looks for a task before it sleeps: about a fifth of a millisecond.
 pub(crate) const SPINS: u32 = 400;
 
-/// Passes a little time between two looks.
+/// Passes a little time between two looks. Yielding instead would, on a busy machine, keep a
+/// worker awake but off its core for whole time slices.
 pub(crate) fn pause() {
-    std::thread::yield_now();
+    (0..16).for_each(|_| std::hint::spin_loop());
 }

@@ -8,12 +8,27 @@ pub trait CostModel: Send + Sync + 'static {
     /// left input of a merge join; `probe` is the rows of the other; `rows` is its result.
     fn join(&self, algorithm: Algorithm, join: &Join, build: f64, probe: f64, rows: f64) -> f64;
 
-    /// No more than [`CostModel::join`] gives for any way to join these inputs, and never less
-    /// for larger arguments. The closer it is to the cheapest way, the more the search prunes.
+    /// No more than [`CostModel::join`] gives for any way to join these inputs. The closer it is
+    /// to the cheapest way, the more the search prunes; if it is equal, ties are pruned too.
     fn join_floor(&self, left: f64, right: f64, rows: f64) -> f64;
+
+    /// What every join costs at least for each row. It bounds joins whose inputs are not known yet.
+    fn join_rates(&self) -> JoinRates;
 
     /// The cost of an operator that is not a join. `input` is the rows of all its inputs.
     fn other(&self, op: &Op, input: f64, rows: f64) -> f64;
+}
+
+/// No join costs less than `input · (left + right) + smaller · min(left, right) + output · rows`.
+/// All zeros are always safe, and prune least.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct JoinRates {
+    /// For each row of either input.
+    pub input: f64,
+    /// For each row of the smaller input, on top of that.
+    pub smaller: f64,
+    /// For each row of the result.
+    pub output: f64,
 }
 
 /// How a join runs.
@@ -91,6 +106,11 @@ impl CostModel for RowCosts {
         self.hash_join(left, right, rows).min(self.hash_join(right, left, rows))
     }
 
+    fn join_rates(&self) -> JoinRates {
+        let RowCosts { build, probe, output, .. } = *self;
+        JoinRates { input: build.min(probe), smaller: (build - probe).abs(), output }
+    }
+
     fn other(&self, op: &Op, input: f64, rows: f64) -> f64 {
         match op {
             Op::Scan(_) => self.scan * rows,
@@ -114,6 +134,10 @@ impl CostModel for COut {
 
     fn join_floor(&self, _: f64, _: f64, rows: f64) -> f64 {
         rows
+    }
+
+    fn join_rates(&self) -> JoinRates {
+        JoinRates { output: 1.0, ..JoinRates::default() }
     }
 
     fn other(&self, _: &Op, _: f64, _: f64) -> f64 {

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::check::check;
 use super::rules::join_as_written;
-use super::{Op, Props, Relational, rewrite_rules, search_rules};
+use super::{Budget, Op, Props, Relational, joins, rewrite_rules, search_rules};
 use crate::hep::Program;
 use crate::{Config, Error, Optimized, Optimizer, Rule, Tree};
 
@@ -27,7 +27,11 @@ impl Default for Planner {
 impl Planner {
     /// A planner with the built-in rules, and the estimator and costs of `model`.
     pub fn new(model: Relational) -> Self {
-        Planner::assemble(rewrite_rules(), false, Optimizer::new(model, search_rules()))
+        Planner::assemble(
+            rewrite_rules(),
+            false,
+            Optimizer::new(model, search_rules(Budget::default())),
+        )
     }
 
     fn assemble(
@@ -47,6 +51,15 @@ impl Planner {
     #[must_use]
     pub fn pin_join_order(self) -> Self {
         Planner::assemble(self.rewrites, true, self.optimizer)
+    }
+
+    /// Sets how hard to look for the best order of a large join.
+    #[must_use]
+    pub fn with_budget(self, budget: Budget) -> Self {
+        let new = joins::rule(budget);
+        let rules = self.optimizer.rules().iter();
+        let rules = rules.map(|rule| if rule.name() == new.name() { &new } else { rule }.clone());
+        Planner { optimizer: Optimizer::new(self.optimizer.model().clone(), rules), ..self }
     }
 
     /// Adds a rule to Hep. It is tried before the built-in ones, so it sees the joins at the top

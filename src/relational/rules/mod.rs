@@ -7,7 +7,7 @@ mod written;
 pub(super) use written::join_as_written;
 
 use super::gather::gather;
-use super::{Op, OpKind, Relational, Scalar};
+use super::{Budget, Op, OpKind, Relational, Scalar, joins};
 use crate::{Call, Handle, Pattern, Rule};
 
 /// The rules that Hep applies together, parents first. They push filters down, and leave every
@@ -28,11 +28,12 @@ pub fn rewrite_rules() -> Vec<Rule<Relational>> {
 
 /// The rules of the search. They order the joins of a graph, choose an algorithm for each, and
 /// sort where an order is required.
-pub fn search_rules() -> Vec<Rule<Relational>> {
+pub fn search_rules(budget: Budget) -> Vec<Rule<Relational>> {
     let join = |name, implement: fn(&mut Call<'_, Relational>)| {
         Rule::implementation(name, Pattern::op(OpKind::Join), implement)
     };
     vec![
+        joins::rule(budget),
         join("implement-hash-join", implement::hash_join).produces([OpKind::HashJoin]),
         join("implement-merge-join", implement::merge_join).produces([OpKind::MergeJoin]),
         join("implement-nested-loops", implement::nested_loops).produces([OpKind::NestedLoopJoin]),

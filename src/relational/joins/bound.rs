@@ -1,0 +1,163 @@
+//! Lower bounds on the cost of joining a set of leaves, without searching it.
+
+use smallvec::{SmallVec, smallvec};
+
+use super::links::Link;
+use super::magnitude::Magnitude;
+use super::partition::Adjacency;
+use super::problem::Problem;
+use super::rows::Rows;
+use super::set::{Part, Set};
+use crate::{Cost, Prediction};
+
+/// For fewer leaves, searching a set takes no longer than bounding it thoroughly.
+const LEAST_FOR_TREE_BOUND: usize = 4;
+
+pub(super) struct Bounds<const N: usize> {
+    rows: Rows<N>,
+    /// The joins of two leaves, cheapest first, each with what it adds to a larger plan.
+    base_joins: Vec<(Set<N>, Cost)>,
+    /// The leaves that no condition links to another.
+    loners: Set<N>,
+}
+
+/// A leaf of a set without cycles, which is seen as a tree that hangs from its largest leaf.
+#[derive(Clone, Copy, Default)]
+struct Vertex {
+    leaf: usize,
+    /// Where its children are in the list of vertices.
+    children: (usize, usize),
+    /// The selectivity of the link to its parent.
+    link: Magnitude,
+    /// The fewest rows of any connected set that has this leaf at its top.
+    down: Magnitude,
+    /// The least factor by which leaves outside its subtree can change a set that has this leaf.
+    up: Magnitude,
+}
+
+impl<const N: usize> Bounds<N> {
+    pub fn new(problem: &Problem, links: &[Link], components: &[Set<N>]) -> Self {
+        let (rows, shares) = (Rows::new(problem), &problem.shares);
+        let base_join = |&(a, b): &Link| {
+            let pair = Set::single(a) | Set::single(b);
+            let smaller = problem.leaves[a].rows.min(problem.leaves[b].rows);
+            (pair, shares.intermediate(rows.of(problem, pair)) + shares.smaller(smaller))
+        };
+        let mut base_joins: Vec<_> = links.iter().map(base_join).collect();
+        base_joins.sort_unstable_by_key(|&(_, cost)| cost);
+        let loners = components.iter().filter_map(|component| component.only()).collect();
+        Bounds { rows, base_joins, loners }
+    }
+
+    /// Every plan reads each leaf, puts out the result, and starts with some join of two leaves.
+    #[inline]
+    pub fn quick(&self, problem: &Problem, set: Set<N>) -> Prediction {
+        let size = self.rows.of(problem, set);
+        let bound = self.ends(problem, set, size);
+        let below = match set.len() {
+            2 => {
+                let rows = set.iter().map(|leaf| problem.leaves[leaf].rows);
+                problem.shares.smaller(rows.fold(f64::MAX, f64::min))
+            }
+            _ if set.is_within(self.loners) => Cost::ZERO,
+            _ => self
+                .base_joins
+                .iter()
+                .find(|join| join.0.is_within(set))
+                .map_or(Cost::ZERO, |j| j.1),
+        };
+        Prediction { bound: bound + below, size }
+    }
+
+    /// What a plan pays for its leaves and its result.
+    #[inline(always)]
+    fn ends(&self, problem: &Problem, set: Set<N>, rows: f64) -> Cost {
+        set.iter().map(|leaf| problem.leaves[leaf].unavoidable).sum::<Cost>()
+            + problem.shares.output(rows)
+    }
+
+    /// The quick bound, or a better one that takes some time for each leaf.
+    pub fn thorough(&self, problem: &Problem, adjacency: &Adjacency<N>, set: Set<N>) -> Prediction {
+        let Prediction { mut bound, size } = self.quick(problem, set);
+        if problem.is_dead_end(set.len(), |leaf| set.contains(leaf)) {
+            bound = Cost::INFINITE;
+        } else if set.len() >= LEAST_FOR_TREE_BOUND
+            && self.rows.is_pairwise()
+            && problem.weights.sets.is_none()
+            && let Some(mut tree) = self.hang(problem, adjacency, set)
+        {
+            bound = bound.max(self.ends(problem, set, size) + inner_joins(problem, &mut tree));
+        }
+        Prediction { bound, size }
+    }
+
+    /// The set as a tree, parents first, unless it has a cycle or is not connected.
+    fn hang(
+        &self,
+        problem: &Problem,
+        adjacency: &Adjacency<N>,
+        set: Set<N>,
+    ) -> Option<SmallVec<[Vertex; 32]>> {
+        let vertex = |leaf: usize, link| Vertex {
+            leaf,
+            link,
+            down: problem.leaves[leaf].magnitude,
+            ..Vertex::default()
+        };
+        let top = set.iter().max_by_key(|&leaf| problem.leaves[leaf].magnitude)?;
+        let mut tree: SmallVec<[Vertex; 32]> = smallvec![vertex(top, Magnitude::ONE)];
+        let (mut unseen, mut next) = (set - Set::single(top), 0);
+        while let Some(&Vertex { leaf, .. }) = tree.get(next) {
+            let near = adjacency.of(leaf) & set;
+            if (near - unseen).len() > usize::from(next > 0) {
+                return None;
+            }
+            let first = tree.len();
+            tree.extend(
+                (near & unseen).iter().map(|child| vertex(child, self.rows.pair(leaf, child))),
+            );
+            tree[next].children = (first, tree.len());
+            (unseen, next) = (unseen - near, next + 1);
+        }
+        unseen.is_empty().then_some(tree)
+    }
+}
+
+impl Vertex {
+    /// The least factor by which joining this subtree, or a part of it, changes its parent's rows.
+    fn fan_out(&self) -> Magnitude {
+        self.link + self.down
+    }
+}
+
+/// A bound on what the joins of a tree cost, apart from reading leaves and the last one's result.
+///
+/// Each link is one join. The joins of a leaf's links to its children all hold that leaf, so they
+/// are nested, and the `k`th has `k` of the children. It has no fewer rows than with the `k` least
+/// fan-outs. For a star that is the cost of a real plan, so nothing else is ever searched.
+fn inner_joins(problem: &Problem, tree: &mut [Vertex]) -> Cost {
+    let shares = &problem.shares;
+    for parent in (0..tree.len()).rev() {
+        let (first, end) = tree[parent].children;
+        let shrink = tree[first..end].iter().map(|child| child.fan_out().min(Magnitude::ONE));
+        tree[parent].down += shrink.sum();
+    }
+    // Which join is the last is not known, so the dearest is left out.
+    let (mut total, mut dearest) = (Cost::ZERO, Cost::ZERO);
+    for parent in 0..tree.len() {
+        let Vertex { leaf, children: (first, end), down, up, .. } = tree[parent];
+        let children = &mut tree[first..end];
+        children.sort_unstable_by_key(Vertex::fan_out);
+        let mut rows = problem.leaves[leaf].magnitude + up;
+        for child in children {
+            // The fewest rows on the parent's side of this link.
+            let above = down + up - child.fan_out().min(Magnitude::ONE);
+            child.up = (above + child.link).min(Magnitude::ONE);
+            rows += child.fan_out();
+            let join = shares.intermediate(rows.value());
+            total += join + shares.smaller_of(above.min(child.down));
+            dearest = dearest.max(join);
+        }
+    }
+    total - dearest
+}

@@ -1,0 +1,92 @@
+//! How much searching a join graph is worth.
+//!
+//! The budget is spent before the search starts, by choosing the space to search. One that counted
+//! finished work would vary with threads and pruning, and so would the plan.
+
+use super::links::{Components, Link};
+use super::partition::Adjacency;
+use super::set::Part;
+
+/// How hard to look for the best join order.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Budget {
+    /// In proportion to the rows that the query is expected to handle: from 300,000 splits, which
+    /// covers any join of 12 inputs, to 2,000,000. Past that, a narrower space is searched and the
+    /// plan is not exact.
+    #[default]
+    Auto,
+    /// Every order, however long that takes, for joins of up to 1,024 inputs.
+    Exact,
+    /// Every order if the graph has no more than about this many splits, and else a narrower space.
+    Splits(usize),
+}
+
+const LEAST: usize = 300_000;
+const MOST: usize = 2_000_000;
+/// A split takes as long to look at as a row or two take to join, and planning should be a small
+/// part of the whole.
+const ROWS_PER_SPLIT: f64 = 8.0;
+/// The most left-deep orders whose bushy trees are searched.
+const MOST_ORDERS: usize = 8;
+/// A narrow space prunes little, so each of its splits counts this many times.
+const NARROW_WEIGHT: usize = 4;
+
+/// How a graph that is too large for its budget is searched.
+pub(super) struct Narrowing {
+    /// The most items in a block.
+    pub width: usize,
+    /// How many orders of them to search, besides greedy's.
+    pub orders: usize,
+}
+
+impl Budget {
+    /// The splits that a graph may have, if its greedy plan handles this many rows.
+    pub(super) fn splits(self, rows: f64) -> usize {
+        match self {
+            Budget::Auto => ((rows / ROWS_PER_SPLIT) as usize).clamp(LEAST, MOST),
+            Budget::Exact => usize::MAX,
+            Budget::Splits(splits) => splits,
+        }
+    }
+
+    /// Whether any graph of this many leaves is within the budget, and quick to search.
+    pub(super) fn covers_any(self, leaves: usize) -> bool {
+        clique_splits(leaves) <= self.splits(0.0).min(LEAST) as f64
+    }
+}
+
+fn clique_splits(leaves: usize) -> f64 {
+    3f64.powi(leaves as i32) / 2.0
+}
+
+/// Whether a graph has no more than about `allowed` splits. It takes a small part of their time.
+pub(super) fn fits<const N: usize>(
+    adjacency: &Adjacency<N>,
+    leaves: usize,
+    links: &[Link],
+    allowed: usize,
+) -> bool {
+    if allowed == usize::MAX {
+        return true;
+    }
+    // A set of a tree has a split for each link. A set of a clique of `k` has `1.5^k / 2` on
+    // average, and a clique needs `k` leaves with `k - 1` neighbours.
+    let mut degrees: Vec<usize> = (0..leaves).map(|leaf| adjacency.of(leaf).len()).collect();
+    degrees.sort_unstable_by(|a, b| b.cmp(a));
+    let clique =
+        degrees.iter().enumerate().take_while(|&(others, &degree)| degree >= others).count();
+    let per_set = (leaves as f64).max(1.5f64.powi(clique as i32)) / 2.0;
+
+    let mut components = Components::new(leaves);
+    let apart = leaves - links.iter().filter(|&&(a, b)| components.unite(a, b)).count();
+    let most_sets = ((allowed as f64 - clique_splits(apart)) / per_set) as usize;
+    adjacency.count_connected(most_sets) <= most_sets
+}
+
+/// The widest blocks, and then the most orders, that `allowed` splits pay for.
+pub(super) fn narrowing(leaves: usize, allowed: usize) -> Narrowing {
+    // Blocks of `k` items come to `leaves · k² / 6` splits for each order.
+    let squares = 6 * (allowed.min(64 * MOST) / NARROW_WEIGHT) / leaves;
+    let width = (squares / 2).isqrt().clamp(2, leaves);
+    Narrowing { width, orders: (squares / (width * width)).saturating_sub(1).min(MOST_ORDERS) }
+}

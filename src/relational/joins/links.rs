@@ -1,0 +1,83 @@
+//! Which leaves may be joined without a needless cross product.
+
+use super::problem::Problem;
+use crate::relational::{JoinGraph, Leaves};
+
+/// Two leaves that a condition connects, the lower first.
+pub(super) type Link = (usize, usize);
+
+/// Disjoint sets of numbers, for finding what is connected.
+pub(super) struct Components(Vec<usize>);
+
+impl Components {
+    pub fn new(count: usize) -> Self {
+        Components((0..count).collect())
+    }
+
+    pub fn find(&mut self, mut item: usize) -> usize {
+        while self.0[item] != item {
+            self.0[item] = self.0[self.0[item]];
+            item = self.0[item];
+        }
+        item
+    }
+
+    /// Returns whether the two were apart.
+    pub fn unite(&mut self, a: usize, b: usize) -> bool {
+        let (a, b) = (self.find(a), self.find(b));
+        self.0[a.max(b)] = a.min(b);
+        a != b
+    }
+}
+
+/// The graph's links, sorted. A condition on several leaves links each with each: every valid
+/// split at which it applies then cuts a link, and the few other splits that do are checked.
+///
+/// Past `widest` leaves, a condition links only its first leaf with the others. That leaves out
+/// some orders, and keeps the list linear.
+pub(super) fn links(problem: &Problem, widest: usize) -> Vec<Link> {
+    let JoinGraph { classes, predicates, edges, .. } = &*problem.graph;
+    let mut links = Vec::with_capacity(2 * problem.leaves.len());
+    for class in classes {
+        link_all(&mut links, &class.iter().map(|member| member.leaf).collect::<Leaves>(), widest);
+    }
+    predicates.iter().for_each(|predicate| link_all(&mut links, &predicate.leaves, widest));
+    for edge in edges {
+        let right = edge.right.iter().take(widest);
+        let pairs =
+            right.flat_map(|&r| edge.left.iter().take(widest).map(move |&l| (l.min(r), l.max(r))));
+        links.extend(pairs);
+    }
+    // The leaves that one side of an edge needs must be able to meet before it.
+    let count = problem.leaves.len();
+    for edge in edges {
+        let off_left = edge.right_limit.as_ref().unwrap_or(&edge.right);
+        let sides = [
+            (&edge.right, &edge.right_limit, &edge.left),
+            (&edge.left, &edge.left_limit, off_left),
+        ];
+        for (needs, limit, others) in sides.into_iter().filter(|side| side.0.len() > 1) {
+            let has = |leaves: &Leaves, leaf| leaves.binary_search(&leaf).is_ok();
+            let allowed =
+                |leaf| limit.as_ref().map_or(!has(others, leaf), |limit| has(limit, leaf));
+            let mut components = Components::new(count);
+            for &(a, b) in links.iter().filter(|&&(a, b)| allowed(a) && allowed(b)) {
+                components.unite(a, b);
+            }
+            let mut apart = needs.clone();
+            apart.sort_by_key(|&leaf| components.find(leaf));
+            apart.dedup_by_key(|leaf| components.find(*leaf));
+            link_all(&mut links, &apart, widest);
+        }
+    }
+    links.sort_unstable();
+    links.dedup();
+    links
+}
+
+fn link_all(links: &mut Vec<Link>, leaves: &[usize], widest: usize) {
+    let hubs = if leaves.len() > widest { 1 } else { leaves.len() };
+    for (i, &a) in leaves.iter().enumerate().take(hubs) {
+        links.extend(leaves[i + 1..].iter().map(|&b| (a.min(b), a.max(b))));
+    }
+}

@@ -1,0 +1,84 @@
+//! Join ordering, as one stream rule.
+//!
+//! The rule opens spaces for a [`JoinGraph`](super::JoinGraph), and the engine does the rest. Within
+//! the [`Budget`], the space is [`subsets`], which has every order. Past it, the spaces are
+//! [`ranges`] over a few good orders. Greedy and linearization only supply those orders: every
+//! plan is built and costed by the search.
+
+mod blocks;
+mod bound;
+mod budget;
+mod greedy;
+mod linearize;
+mod links;
+mod magnitude;
+mod partition;
+mod problem;
+mod ranges;
+mod rates;
+mod rows;
+mod set;
+mod subsets;
+
+use std::sync::Arc;
+
+use blocks::Layout;
+pub use budget::Budget;
+use budget::Narrowing;
+use greedy::Greedy;
+use links::Link;
+use partition::Adjacency;
+use problem::Problem;
+use ranges::Ranges;
+use subsets::Subsets;
+
+use super::{Op, OpKind, Relational};
+use crate::{Opening, Rule};
+
+/// The rule that searches the orders of a join graph.
+pub(super) fn rule(budget: Budget) -> Rule<Relational> {
+    Rule::stream("order-joins", OpKind::JoinGraph, move |opening: &mut Opening<'_, Relational>| {
+        let (Op::JoinGraph(graph), Some(weights)) = (opening.op, opening.estimate.weights()) else {
+            return;
+        };
+        let problem = Arc::new(Problem::new(opening.model, graph, weights, opening.inputs));
+        // No budget but `Exact` pays for a clique of 64, so no other needs all its links.
+        let links = links::links(&problem, if budget == Budget::Exact { 1024 } else { 64 });
+        match problem.leaves.len() {
+            ..=64 => open::<1>(opening, problem, links, budget),
+            65..=256 => open::<4>(opening, problem, links, budget),
+            _ => open::<16>(opening, problem, links, budget),
+        }
+    })
+}
+
+/// Opens the spaces for a graph, with sets of `N` words for the exact one.
+fn open<const N: usize>(
+    opening: &mut Opening<'_, Relational>,
+    problem: Arc<Problem>,
+    links: Vec<Link>,
+    budget: Budget,
+) {
+    let leaves = problem.leaves.len();
+    let adjacency = (leaves <= 64 * N).then(|| Adjacency::<N>::new(leaves, &links));
+    let is_small = budget.covers_any(leaves) && problem.graph.edges.is_empty();
+    let greedy = (!is_small).then(|| Greedy::new(&problem, &links));
+    let allowed = budget.splits(greedy.as_ref().map_or(0.0, |greedy| greedy.rows));
+    let exact = adjacency.filter(|graph| is_small || budget::fits(graph, leaves, &links, allowed));
+
+    if let Some(Greedy { joins, links, .. }) = greedy {
+        // Before an exact search, the greedy tree alone is a limit and a plan to fall back on.
+        let tree_alone = Narrowing { width: 2, orders: 0 };
+        let narrowing =
+            if exact.is_some() { tree_alone } else { budget::narrowing(leaves, allowed) };
+        let layout = Layout::of_tree(leaves, &joins, narrowing.width);
+        let others = layout.linearized(&problem, &links, narrowing.orders);
+        for layout in [layout].into_iter().chain(others) {
+            opening.add(Ranges::new(Arc::clone(&problem), layout, &links));
+        }
+    }
+    match exact {
+        Some(adjacency) => opening.add(Subsets::new(problem, &links, adjacency)),
+        None => opening.narrow(),
+    }
+}

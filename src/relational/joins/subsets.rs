@@ -1,0 +1,161 @@
+//! The exact space: a group for each connected set of leaves.
+
+use std::ops::ControlFlow;
+use std::sync::Arc;
+
+use super::bound::Bounds;
+use super::links::Link;
+use super::partition::Adjacency;
+use super::problem::Problem;
+use super::set::{Part, Set};
+use crate::relational::{Estimate, Facts, Op, Relational};
+use crate::{Key, Names, Prediction, Space, Splits};
+
+/// A part of a group's splits should hold about `2^PART_BITS` of them, or more.
+const PART_BITS: usize = 11;
+/// A group's splits come in at most `2^MOST_PART_BITS` parts.
+const MOST_PART_BITS: usize = 8;
+
+/// Every bushy tree whose only cross products are between whole components of the graph.
+pub(super) struct Subsets<const N: usize> {
+    problem: Arc<Problem>,
+    adjacency: Adjacency<N>,
+    bounds: Bounds<N>,
+    /// The connected components, if there are several.
+    components: Vec<Set<N>>,
+    /// Whether any group may have enough splits for several parts.
+    dense: bool,
+    /// The keys of sets of several words. One word is its own key.
+    names: Option<Names<Set<N>>>,
+}
+
+/// Marks the key of a single leaf among those of [`Names`].
+const LEAF: Key = 1 << 63;
+
+impl<const N: usize> Subsets<N> {
+    pub fn new(problem: Arc<Problem>, links: &[Link], adjacency: Adjacency<N>) -> Self {
+        let all: Set<N> = (0..problem.leaves.len()).collect();
+        let (mut components, mut rest) = (Vec::new(), all);
+        while let Some(leaf) = rest.first()
+            && let component = adjacency.reach(leaf, rest, rest)
+            && component != all
+        {
+            components.push(component);
+            rest = rest - component;
+        }
+        let hubs = all.iter().filter(|&leaf| adjacency.of(leaf).len() > PART_BITS);
+        Subsets {
+            bounds: Bounds::new(&problem, links, &components),
+            dense: hubs.count() > PART_BITS,
+            names: (N > 1).then(Names::default),
+            problem,
+            adjacency,
+            components,
+        }
+    }
+
+    #[inline(always)]
+    fn key(&self, set: Set<N>) -> Key {
+        match &self.names {
+            Some(names) if N > 1 => {
+                set.only().map_or_else(|| names.key(&set), |leaf| LEAF | leaf as Key)
+            }
+            _ => set.0[0],
+        }
+    }
+
+    #[inline(always)]
+    fn set(&self, key: Key) -> Set<N> {
+        match &self.names {
+            Some(names) if N > 1 && key & LEAF == 0 => *names.value(key),
+            _ if N > 1 => Set::single((key - LEAF) as usize),
+            _ => Set([key; N]),
+        }
+    }
+
+    /// The leaves whose sides tell the parts of a group's splits apart.
+    fn part_leaves(&self, mut set: Set<N>) -> impl Iterator<Item = usize> {
+        // A leaf has a split for about each subset of its neighbours, if all have that many.
+        let degree = |leaf| (self.adjacency.of(leaf) & set).len();
+        let least = if self.dense { set.iter().map(degree).min().unwrap_or(0) } else { 0 };
+        set.pop();
+        set.iter().take(least.saturating_sub(PART_BITS).min(MOST_PART_BITS))
+    }
+
+    /// The components that make up `set`, unless it lies within one.
+    fn components_of(&self, set: Set<N>) -> Option<Vec<Set<N>>> {
+        let met: Vec<_> = self.components.iter().copied().filter(|c| c.meets(set)).collect();
+        (met.len() > 1).then_some(met)
+    }
+}
+
+impl<const N: usize> Space<Relational> for Subsets<N> {
+    fn root(&self) -> Key {
+        self.key((0..self.problem.leaves.len()).collect())
+    }
+
+    #[inline(always)]
+    fn input(&self, key: Key) -> Option<usize> {
+        if N == 1 || key & LEAF != 0 { self.set(key).only() } else { None }
+    }
+
+    fn parts(&self, key: Key) -> u32 {
+        let set = self.set(key);
+        if self.dense && self.components_of(set).is_none() {
+            1 << self.part_leaves(set).count()
+        } else {
+            1
+        }
+    }
+
+    fn split(&self, key: Key, part: u32, splits: &mut Splits<'_, Relational>) -> ControlFlow<()> {
+        let (set, rows) = (self.set(key), splits.size());
+        let mut offer = |right: Set<N>| match self.problem.orient(set - right, right) {
+            Some((left, right)) => {
+                let floor = |left, right| self.problem.floor(left, right, rows);
+                splits.offer(self, self.key(left), self.key(right), floor)
+            }
+            None => ControlFlow::Continue(()),
+        };
+        if let Some(components) = self.components_of(set) {
+            let (others, mut chosen) = ((1..components.len()).collect::<Set<N>>(), Set::EMPTY);
+            while chosen != others {
+                chosen = chosen.next_subset(others);
+                offer(
+                    chosen.iter().fold(Set::EMPTY, |all, component| all | components[component]),
+                )?;
+            }
+            return ControlFlow::Continue(());
+        }
+        let mut sides = [Set::EMPTY; 2];
+        for (bit, leaf) in self.part_leaves(set).enumerate() {
+            let side = &mut sides[(part >> bit & 1) as usize];
+            *side = *side | Set::single(leaf);
+        }
+        self.adjacency.splits(set, sides[0], sides[1], offer)
+    }
+
+    #[inline(always)]
+    fn predict(&self, key: Key) -> Prediction {
+        match self.input(key) {
+            Some(leaf) => self.problem.input(leaf),
+            None => self.bounds.quick(&self.problem, self.set(key)),
+        }
+    }
+
+    fn refine(&self, key: Key) -> Prediction {
+        self.bounds.thorough(&self.problem, &self.adjacency, self.set(key))
+    }
+
+    fn operator(&self, left: Key, right: Key) -> Op {
+        self.problem.join(&self.set(left), &self.set(right))
+    }
+
+    fn estimate(&self, _: Key, rows: f64, inputs: [&Estimate; 2]) -> Estimate {
+        Problem::estimate(rows, inputs)
+    }
+
+    fn facts(&self, key: Key) -> Facts {
+        self.problem.facts(&self.set(key))
+    }
+}
