@@ -24,6 +24,7 @@
 //! [`Mocona`] is the same with a choice of cost model, statistics and threads, and [`Options`]
 //! lists what `SET` can change.
 
+mod actual;
 pub mod catalog;
 mod explain;
 mod export;

@@ -63,7 +63,7 @@ impl Prepared {
         Ok((optimized, logical, choices))
     }
 
-    fn search(&self) -> Result<(Optimized<Relational>, Host<'_>)> {
+    pub(crate) fn search(&self) -> Result<(Optimized<Relational>, Host<'_>)> {
         let (tree, host) = import(&self.plan, &self.subqueries, &self.tables)?;
         let optimized = self.planner.plan(&tree, &self.config);
         Ok((optimized.map_err(|error| DataFusionError::External(error.into()))?, host))

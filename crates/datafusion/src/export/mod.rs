@@ -58,6 +58,11 @@ pub(crate) fn export(
     Ok((exported, exporter.choices))
 }
 
+/// Converts one subtree of such a plan, with columns of any names.
+pub(crate) fn part(plan: &Plan<Relational>, host: &Host) -> Result<LogicalPlan> {
+    Exporter { host, names: Names::new(std::iter::empty()), choices: Choices::default() }.plan(plan)
+}
+
 /// Swaps each written subquery for its chosen plan, at every depth.
 #[recursive::recursive]
 fn replace_subqueries(
