@@ -2,6 +2,8 @@
 
 use std::sync::atomic::{AtomicBool, AtomicU32, Ordering};
 
+use rustc_hash::FxHashSet;
+
 use super::identity::{self, Identity};
 use super::{Entry, Goal, GoalId, GroupId, Memo, SpaceId, Subject, hash};
 use crate::cost::Cost;
@@ -175,8 +177,24 @@ impl<M: Model> Memo<M> {
 
         if reversible {
             let identity = |id| &self.listed(Handle(id).into()).expect("it has members").identity;
-            if identity::merge(group.handle().0, self.publish(id).handle().0, identity) {
-                self.merges.fetch_add(1, Ordering::SeqCst);
+            let other = self.publish(id).handle().0;
+            if let Some(merged) = identity::merge(group.handle().0, other, identity) {
+                self.merged.push(Handle(merged).into());
+            }
+        }
+    }
+
+    /// Gives each of `heirs` that still grows the first expression of every group that was merged
+    /// into it. No task may be running.
+    pub fn inherit(&self, heirs: &FxHashSet<GroupId>) {
+        for (_, &merged) in &self.merged {
+            let heir = self.find(merged);
+            if let (Some(from), Some(to)) = (self.listed(merged), self.listed(heir))
+                && to.identity.is_growing()
+                && heirs.contains(&heir)
+            {
+                let Expr { op, inputs, .. } = self.expr(from.first());
+                self.add(0, heir, op.clone(), inputs.clone(), true);
             }
         }
     }

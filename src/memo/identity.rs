@@ -6,6 +6,10 @@
 //! A group forwards to a complete one, or else to an older one, and a complete group never
 //! forwards. So forwarding has no cycles. And as a group is younger than the inputs of its first
 //! expression, it never comes to be defined by itself alone.
+//!
+//! One derivation does not survive a merge: the one that goes through the merged group, as from
+//! `a` by way of `f(b)` to `b`. It leaves the survivor waiting for itself, and in that stall the
+//! survivor inherits what it can no longer derive.
 
 use crate::sync::{AtomicU32, Ordering};
 
@@ -60,24 +64,28 @@ impl Identity {
 }
 
 /// Merges two groups, of which each can derive the other, unless both are complete.
-/// Returns whether this call made one of them forward.
-pub(crate) fn merge<'a>(mut a: u32, mut b: u32, identity: impl Fn(u32) -> &'a Identity) -> bool {
+/// Returns the group that this call made forward, if any.
+pub(crate) fn merge<'a>(
+    mut a: u32,
+    mut b: u32,
+    identity: impl Fn(u32) -> &'a Identity,
+) -> Option<u32> {
     while a != b {
         let (x, y) = (identity(a), identity(b));
         let (loser, survivor) = match (x.state(), y.state()) {
             (COMPLETE, COMPLETE) => break,
-            (GROWING, COMPLETE) => (x, b),
-            (COMPLETE, GROWING) => (y, a),
-            (GROWING, GROWING) if x.birth > y.birth => (x, b),
-            (GROWING, GROWING) => (y, a),
+            (GROWING, COMPLETE) => (a, b),
+            (COMPLETE, GROWING) => (b, a),
+            (GROWING, GROWING) if x.birth > y.birth => (a, b),
+            (GROWING, GROWING) => (b, a),
             _ => {
                 (a, b) = (x.forward().unwrap_or(a), y.forward().unwrap_or(b));
                 continue;
             }
         };
-        if loser.change(survivor) {
-            return true;
+        if identity(loser).change(survivor) {
+            return Some(loser);
         }
     }
-    false
+    None
 }

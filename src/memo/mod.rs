@@ -79,7 +79,8 @@ pub(crate) struct Memo<M: Model> {
     /// Expressions by group, but for the first of each.
     member_index: Table,
     births: CachePadded<AtomicU32>,
-    merges: AtomicU32,
+    /// The groups that forward to others.
+    merged: boxcar::Vec<GroupId>,
     /// Entries of `goals` that are no groups: strict goals, and the losers of races.
     abandoned: CachePadded<AtomicU32>,
 }
@@ -104,7 +105,7 @@ impl<M: Model> Memo<M> {
             expr_index: Table::new(1, 6),
             member_index: Table::new(1, 6),
             births: CachePadded::default(),
-            merges: AtomicU32::new(0),
+            merged: boxcar::Vec::new(),
             abandoned: CachePadded::default(),
         }
     }
@@ -193,7 +194,7 @@ impl<M: Model> Memo<M> {
     }
 
     pub fn merges(&self) -> usize {
-        self.merges.load(Ordering::SeqCst) as usize
+        self.merged.count()
     }
 
     /// How many groups there are, not counting those merged into others.

@@ -17,8 +17,8 @@ pub(crate) struct RuleIndex<M: Model> {
 #[derive(Default)]
 pub(crate) struct Selection {
     pub rules: Vec<usize>,
-    /// Whether any of them looks into an input, which must then be explored first.
-    pub nested: bool,
+    /// How many levels of inputs they look into. Those must be explored first.
+    pub levels: usize,
 }
 
 /// The rules that match one kind of operator.
@@ -60,7 +60,7 @@ impl<M: Model> KindRules<M> {
             let chosen = |&i: &usize| classes.contains(&rules[i].class) && matches(&rules[i], kind);
             let chosen: Vec<usize> = (0..rules.len()).filter(chosen).collect();
             Selection {
-                nested: chosen.iter().any(|&i| rules[i].pattern.depth() > 1),
+                levels: chosen.iter().map(|&i| rules[i].pattern.depth() - 1).max().unwrap_or(0),
                 rules: chosen,
             }
         };

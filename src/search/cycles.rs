@@ -19,8 +19,14 @@ pub(super) fn resolve<M: Model>(memo: &Memo<M>, tasks: &mut [Task<M>]) {
         }
     }
     if explorers.is_empty() {
-        return close_cheapest(memo, &mut goals);
+        let before = memo.version();
+        memo.inherit(&goals.iter().map(|task| task.round.group).collect());
+        if memo.version() == before {
+            close_cheapest(memo, &mut goals);
+        }
+        return;
     }
+    memo.inherit(&explorers.iter().map(|task| task.group).collect());
     // Explorers never wait for goals, so they have a cycle of their own. They take turns firing on
     // what the others have so far, until a whole turn adds nothing.
     let version = memo.version();

@@ -15,8 +15,31 @@ use crate::model::{Model, Operator};
 use crate::rule::{Handles, Rule};
 use crate::scheduler::Step;
 
-/// Makes sure that groups have all their expressions, so that a nested pattern misses none.
-pub(super) fn complete_all<M: Model>(
+/// Completes the groups down to `levels` below an expression, so that no pattern misses a match.
+#[inline]
+pub(super) fn complete_below<M: Model>(
+    worker: &mut Worker<'_, M>,
+    expr: &Expr<M>,
+    levels: usize,
+) -> Result<(), Need<M>> {
+    if levels == 0 {
+        return Ok(());
+    }
+    let mut progress = complete_all(worker, expr.input_groups());
+    if levels > 1 {
+        let memo = worker.memo;
+        for member in expr.input_groups().flat_map(|input| memo.members(memo.find(input))) {
+            if let Err(Need::Call(_)) = progress {
+                break;
+            }
+            progress = complete_below(worker, member, levels - 1).and(progress);
+        }
+    }
+    progress
+}
+
+/// Makes sure that groups have all their expressions.
+fn complete_all<M: Model>(
     worker: &mut Worker<'_, M>,
     groups: impl Iterator<Item = GroupId>,
 ) -> Result<(), Need<M>> {
@@ -110,7 +133,10 @@ fn kept_inputs<M: Model>(worker: &mut Worker<'_, M>, expr: &Expr<M>) -> Result<H
         return Ok(Handles::new());
     }
     let is_safe = |&input: &GroupId| {
-        memo.members(memo.find(input)).all(|member| !rules.may_consume.contains(&member.op.kind()))
+        // Through its own group, an expression may lead to one that was merged into it.
+        let input = memo.find(input);
+        input != expr.group
+            && memo.members(input).all(|member| !rules.may_consume.contains(&member.op.kind()))
     };
     if !rules.may_consume.is_empty() {
         complete_all(worker, expr.input_groups().filter(is_safe))?;
@@ -181,8 +207,7 @@ impl Explore {
             return Ok(());
         }
         let rewrites = &index.of(expr.op.kind()).rewrites;
-        let inputs =
-            if rewrites.nested { complete_all(worker, expr.input_groups()) } else { Ok(()) };
+        let inputs = complete_below(worker, expr, rewrites.levels);
         if !self.may_go_on(&inputs) {
             return inputs;
         }
@@ -215,7 +240,7 @@ impl Explore {
                 });
             });
         }
-        included.retain(|&(group, _)| memo.find(group) != self.group);
+        // That may be this very group, after a merge. It then waits for itself, and inherits.
         let results = complete_all(worker, included.iter().map(|&(group, _)| group));
         if !self.may_go_on(&results) {
             return results;
@@ -246,7 +271,7 @@ impl Explore {
     pub fn share<M: Model>(&mut self, worker: &mut Worker<'_, M>) -> Option<Task<M>> {
         let (memo, index) = (worker.memo, worker.rules);
         let ahead = std::iter::successors(self.cursor, |&expr| memo.expr(expr).next());
-        let nested = |expr: &&Expr<M>| index.of(expr.op.kind()).rewrites.nested;
+        let nested = |expr: &&Expr<M>| index.of(expr.op.kind()).rewrites.levels > 0;
         let ahead = ahead.take(LOOKAHEAD).map(|expr| memo.expr(expr)).filter(nested);
         match complete_all(worker, ahead.flat_map(Expr::input_groups)) {
             Err(Need::Call(task)) => Some(task),

@@ -27,9 +27,7 @@ pub(super) fn expression<M: Model>(
         return Ok(());
     }
     let rules = worker.rules.of(expr.op.kind());
-    if rules.implementations.nested {
-        explore::complete_all(worker, expr.input_groups())?;
-    }
+    explore::complete_below(worker, expr, rules.implementations.levels)?;
     if !rules.streams.is_empty() {
         agenda.push(Job::Open(stream::Open::new(id)));
     }
@@ -71,7 +69,7 @@ pub(super) fn fire<'s: 'm, 'm, M: Model>(
     let selection = &index.of(root.op.kind()).implementations;
     for &rule in &selection.rules {
         let pattern = &index.rules[rule].pattern;
-        if streamed.is_none() || !selection.nested || pattern.depth() == 1 {
+        if streamed.is_none() || selection.levels == 0 || pattern.depth() == 1 {
             pattern.bind(memo, Matched { ..root }, |bound| worker.fire(rule, bound, &mut take));
         }
     }

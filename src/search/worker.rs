@@ -239,7 +239,7 @@ fn broken_promise<M: Model>(
         let mut inputs = matched.inputs.iter().take(MOST_CHECKED);
         inputs.any(|input| !is_used(input) && !is_matched(input))
     };
-    (rule.keeps_inputs && bound.iter().any(drops) && !bound.iter().any(|m| is_used(&m.handle)))
+    (rule.keeps_inputs && bound.iter().any(drops) && !bound[1..].iter().any(|m| is_used(&m.handle)))
         .then(|| "dropped an input of its match, which only a substitution may do".into())
 }
 
