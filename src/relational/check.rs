@@ -20,7 +20,7 @@ pub(super) fn check(tree: &Tree<Op>) -> Result<(), Error> {
     checked.map(drop).map_err(|(op, fault)| {
         let names = || Names::of(tree.walk().map(Tree::op));
         let fault = match fault {
-            Fault::Inputs(found) => format!("cannot have {found} inputs"),
+            Fault::Inputs { expected, found } => format!("needs {expected} inputs, not {found}"),
             Fault::LargeId => format!("has a column ID of {MOST_COLUMNS} or more; count from zero"),
             Fault::Deep => {
                 format!("has an expression nested over {DEEPEST_SCALAR} deep; flatten or split it")
@@ -38,7 +38,7 @@ pub(super) fn check(tree: &Tree<Op>) -> Result<(), Error> {
 }
 
 enum Fault {
-    Inputs(usize),
+    Inputs { expected: usize, found: usize },
     LargeId,
     Deep,
     Missing(ColumnId),
@@ -53,7 +53,7 @@ fn scope(op: &Op, inputs: &[Scope]) -> Result<Scope, Fault> {
         _ => 1 + usize::from(op.as_join().is_some()),
     };
     if inputs.len() != expected {
-        return Err(Fault::Inputs(inputs.len()));
+        return Err(Fault::Inputs { expected, found: inputs.len() });
     }
     if largest_new_id(op) >= u64::from(MOST_COLUMNS) {
         return Err(Fault::LargeId);

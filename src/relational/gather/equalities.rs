@@ -4,7 +4,7 @@ use rustc_hash::FxHashMap;
 
 use super::region::Region;
 use crate::relational::logic::deduplicate;
-use crate::relational::{ColumnId, ColumnSet, Member, Scalar};
+use crate::relational::{ColumnId, ColumnSet, Comparison, Member, Scalar};
 
 /// A class with more tests than this keeps each where it was written. Copying all of them to all
 /// members would take quadratic time and space.
@@ -76,8 +76,12 @@ impl Equalities {
         let mut classes = Vec::new();
         for equal in members.chunk_by(|a, b| a.0 == b.0) {
             let mut class: Vec<Member> = Vec::with_capacity(equal.len());
+            let is_equality = |test: &Scalar| matches!(test, Scalar::Compare(Comparison::Eq, _));
+            let is_constant = || tests.get(&equal[0].0).into_iter().flatten().any(is_equality);
             for &(_, member) in equal {
                 match class.last() {
+                    // Two columns that equal one constant need no test against each other.
+                    Some(first) if first.leaf == member.leaf && is_constant() => {}
                     Some(first) if first.leaf == member.leaf => {
                         let within = Scalar::Column(first.column).equals(member.column);
                         filters[region.leaf_of(member.column)].push(within);

@@ -1,0 +1,75 @@
+//! Random queries give the same rows before and after optimizing.
+
+use mocona::relational::{
+    Op, Planner, Props, Relational, SortKey, explain, explain_tree, rewrite_rules,
+};
+use mocona::{Config, Plan, Tree, hep};
+
+use crate::generate::{Case, case, columns};
+use crate::interpret::{Relation, Row, apply, compare, run};
+
+/// `MOCONA_CASES` sets how many queries each test tries.
+fn cases() -> impl Iterator<Item = (u64, Case)> {
+    let count = std::env::var("MOCONA_CASES").map_or(1500, |count| count.parse().unwrap());
+    (0..count).map(|seed| (seed, case(seed)))
+}
+
+fn assert_same(seed: u64, case: &Case, found: &Relation, text: impl Fn() -> String) {
+    let expected = run(&case.query, &case.tables);
+    assert!(
+        expected.bag(&expected.columns) == found.bag(&expected.columns),
+        "seed {seed}:\n{}\nbecame\n{}",
+        explain_tree(&case.query),
+        text()
+    );
+}
+
+fn volatile_calls(tree: &Tree<Op>) -> usize {
+    tree.walk().map(|node| format!("{:?}", node.op()).matches("volatile: true").count()).sum()
+}
+
+#[test]
+fn every_valid_join_tree_of_a_rewritten_query_gives_its_rows() {
+    let program = hep::Program::new().rules(rewrite_rules());
+    for (seed, case) in cases() {
+        let rewritten = program.run(&Relational::default(), &case.query, &Config::default());
+        let rewritten = rewritten.unwrap();
+        let tree = &rewritten.tree;
+        assert!(rewritten.loops.is_empty(), "seed {seed}");
+        assert!(tree.walk().all(|node| !matches!(node.op(), Op::Join(_))), "seed {seed}");
+        assert_eq!(volatile_calls(tree), volatile_calls(&case.query), "seed {seed}");
+        assert_same(seed, &case, &run(tree, &case.tables), || explain_tree(tree));
+    }
+}
+
+/// Runs a plan, and asserts that each step has sane numbers and the order that it claims.
+fn run_plan(plan: &Plan<Relational>, tables: &[Vec<Row>]) -> Relation {
+    plan.fold(|step, inputs: &[Relation]| {
+        let is_sorted =
+            |rows: &[Row], order| rows.is_sorted_by(|a, b| compare(order, a, b).is_le());
+        let result = apply(&step.op, inputs, tables);
+        assert!(step.estimate.rows.is_finite() && step.estimate.rows >= 0.0, "{}", explain(plan));
+        assert!(is_sorted(&result.rows, &step.provided.order), "{}", explain(plan));
+        if let Op::OrderBy(order) = &step.op {
+            assert!(is_sorted(&inputs[0].rows, order), "{}", explain(plan));
+        }
+        result
+    })
+}
+
+fn assert_plans_are_right(planner: &Planner) {
+    let config = Config::default();
+    for (seed, case) in cases() {
+        let tree = planner.rewrite(&case.query, &config).unwrap();
+        let order = columns(&case.query).iter().take(seed as usize % 2).collect::<Vec<_>>();
+        let required = Props::ordered(order.into_iter().map(SortKey::ascending));
+        let optimized = planner.optimizer().optimize(&tree, required, &config);
+        let plan = optimized.unwrap_or_else(|error| panic!("seed {seed}: {error}")).plan;
+        assert_same(seed, &case, &run_plan(&plan, &case.tables), || explain(&plan));
+    }
+}
+
+#[test]
+fn a_plan_in_the_written_order_gives_the_rows_of_its_query_under_any_statistics() {
+    assert_plans_are_right(&Planner::default().pin_join_order());
+}

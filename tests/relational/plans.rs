@@ -1,0 +1,102 @@
+//! The plans that a planner chooses.
+
+use insta::assert_snapshot;
+use mocona::Config;
+use mocona::relational::{
+    COut, Comparison, JoinKind, Planner, Query, Relational, Table, Value, explain,
+};
+
+use crate::{call, table};
+
+fn plan(planner: &Planner, query: Query) -> String {
+    explain(&planner.plan(&query.build().unwrap(), &Config::default()).unwrap().plan)
+}
+
+fn pinned() -> Planner {
+    Planner::default().pin_join_order()
+}
+
+fn sales() -> Query {
+    let orders = Table::new("orders", 1e6).key("id").column("customer", 1e5).column("day", 1e3);
+    Query::scan("o", orders)
+        .join("i", Table::new("items", 4e6).column("order", 1e6), [("o.id", "i.order")])
+        .join("c", table(1e5), [("o.customer", "c.id")])
+        .filter("c.x", Comparison::Eq, "it's")
+        .filter("o.day", Comparison::Lt, Value::Date(11016))
+        .group_by(["c.id"], [("count", "i.order")])
+        .order_by(["count(i.order) DESC"])
+        .limit(10)
+}
+
+#[test]
+fn a_pinned_plan_keeps_the_written_order_and_builds_on_the_smaller_sides() {
+    assert_snapshot!(plan(&pinned(), sales()), @"
+    Limit 10  rows=10 cost=13085983
+    └─ OrderBy count(i.order) DESC  rows=1000 cost=13085983
+       └─ Sort count(i.order) DESC  rows=1000 cost=13085983
+          └─ Aggregate count(i.order) by c.id  rows=1000 cost=13081000
+             └─ HashJoin o.customer = c.id build=right  rows=13333 cost=13058000
+                ├─ HashJoin o.id = i.order build=left  rows=1333333 cost=11583333
+                │  ├─ Filter o.day < 2000-02-29  rows=333333 cost=1250000
+                │  │  └─ Scan orders AS o  rows=1000000 cost=1000000
+                │  └─ Scan items AS i  rows=4000000 cost=4000000
+                └─ Filter c.x = 'it''s'  rows=1000 cost=125000
+                   └─ Scan t AS c  rows=100000 cost=100000
+    ");
+}
+
+#[test]
+fn a_tie_between_build_sides_goes_to_the_smaller() {
+    let planner = Planner::new(Relational::default().with_cost(COut)).pin_join_order();
+    for (left, right, side) in [(10.0, 20.0, "build=left"), (20.0, 10.0, "build=right")] {
+        let query = Query::scan("a", table(left)).join("b", table(right), [("a.x", "b.x")]);
+        assert!(plan(&planner, query).contains(side));
+    }
+}
+
+#[test]
+fn a_merge_join_saves_sorting_a_large_result() {
+    let query = Query::scan("a", table(1e4))
+        .join("b", table(1e4), [("a.y", "b.y"), ("a.x", "b.x")])
+        .order_by(["b.x DESC"]);
+    assert_snapshot!(plan(&pinned(), query), @"
+    OrderBy b.x DESC  rows=100000 cost=302877
+    └─ MergeJoin a.x = b.x AND a.y = b.y  rows=100000 cost=302877
+       ├─ Sort a.x DESC, a.y  rows=10000 cost=76439
+       │  └─ Scan t AS a  rows=10000 cost=10000
+       └─ Sort b.x DESC, b.y  rows=10000 cost=76439
+          └─ Scan t AS b  rows=10000 cost=10000
+    ");
+}
+
+#[test]
+fn expressions_are_hashed_and_inequalities_get_nested_loops() {
+    let query = Query::scan("a", table(1e3))
+        .join("b", table(10.0), [])
+        .join("c", table(20.0), [])
+        .filter_with(["a.x", "b.x"], |[a, b]| b.compare(Comparison::NotDistinct, call("f", [a])))
+        .filter_with(["a.y", "c.y"], |[a, c]| a.compare(Comparison::Lt, c));
+    assert_snapshot!(plan(&pinned(), query), @"
+    NestedLoopJoin a.y < c.y build=right  rows=667 cost=3987
+    ├─ HashJoin f(a.x) IS NOT DISTINCT FROM b.x build=right  rows=100 cost=2140
+    │  ├─ Scan t AS a  rows=1000 cost=1000
+    │  └─ Scan t AS b  rows=10 cost=10
+    └─ Scan t AS c  rows=20 cost=20
+    ");
+}
+
+#[test]
+fn not_in_builds_on_its_left_input_however_large() {
+    let query = Query::scan("a", table(1e6));
+    let query = query.join_as(JoinKind::NullAwareAnti, "b", table(10.0), [("a.x", "b.x")]);
+    assert!(plan(&pinned(), query).contains("build=left"));
+}
+
+#[test]
+fn rules_of_hep_and_of_the_search_are_switched_off_by_name() {
+    let query = Query::scan("a", table(1e3)).join("b", table(1e3), [("a.x", "b.x")]);
+    let query = query.select(["a.y"]).filter("a.y", Comparison::Eq, 1).build().unwrap();
+    let disabled = ["push-filter-through-project", "implement-merge-join"].map(String::from).into();
+    let optimized = pinned().plan(&query, &Config { disabled, ..Config::default() }).unwrap();
+    assert!(explain(&optimized.plan).starts_with("Filter"));
+}
