@@ -84,6 +84,18 @@ impl ColumnSet {
         })
     }
 
+    /// `count` consecutive columns.
+    pub(super) fn range(first: ColumnId, count: usize) -> ColumnSet {
+        if count == 0 {
+            return ColumnSet::default();
+        }
+        let (first, last) = (first.0 as usize, first.0 as usize + count - 1);
+        let mut words = SmallVec::from_elem(u64::MAX, last / 64 - first / 64 + 1);
+        words[0] &= u64::MAX << (first % 64);
+        words[last / 64 - first / 64] &= u64::MAX >> (63 - last % 64);
+        ColumnSet { skipped: first / 64, words }
+    }
+
     /// The first column that `other` holds too.
     pub(super) fn first_in(&self, other: &ColumnSet) -> Option<ColumnId> {
         let mut shared = self.numbered().map(|(at, word)| (at, word & other.word(at)));
@@ -147,5 +159,25 @@ impl FromIterator<ColumnId> for ColumnSet {
 impl fmt::Debug for ColumnSet {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_set().entries(self.iter()).finish()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_set_is_the_same_however_it_was_built() {
+        for (first, count) in [(0, 0), (0, 64), (63, 2), (64, 1), (100, 400)] {
+            let ids = || (first..first + count).map(ColumnId);
+            let range = ColumnSet::range(ColumnId(first), count as usize);
+            assert!(range.iter().eq(ids()));
+            assert_eq!(range.span(), (count > 0).then_some(first..first + count));
+            assert_eq!(range, ids().rev().collect());
+            let [low, high] =
+                [true, false].map(|low| ids().filter(|id| (id.0 < 200) == low).collect());
+            assert_eq!(range, ColumnSet::union(&high, &low));
+            assert!(low.is_subset(&range) && low.first_in(&high).is_none());
+        }
     }
 }

@@ -86,7 +86,7 @@ impl Op {
         let mut columns = ColumnSet::default();
         let inputs = inputs.into_iter();
         match self {
-            Op::Scan(scan) => columns.extend(scan.columns()),
+            Op::Scan(scan) => return ColumnSet::range(scan.first, scan.table.columns.len()),
             Op::Project(outputs) => columns.extend(outputs.iter().map(|output| output.id)),
             Op::Aggregate(aggregate) => columns.extend(aggregate.outputs().map(|output| output.id)),
             Op::Opaque(opaque) => columns.extend(opaque.columns.iter().map(|column| column.id)),

@@ -75,7 +75,7 @@ impl Generator {
             name: name.to_owned(),
         });
         let (rows, keys) = (number(), vec![(0..rng.usize(..4)).collect()]);
-        let table = Arc::new(Table { name: "t".into(), rows, columns: columns.into(), keys });
+        let table = Arc::new(Table { rows, columns: columns.into(), keys, ..Table::new("t", 0.0) });
         let id = self.tables.len() - 1;
         let alias = format!("{}{id}", rng.lowercase());
         Tree::leaf(Op::Scan(Arc::new(Scan { id, table, alias, first: ids[0] })))
