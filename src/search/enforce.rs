@@ -4,7 +4,8 @@ use super::implement;
 use super::optimize::Agenda;
 use super::propagate::solved;
 use super::round::Round;
-use super::worker::Worker;
+use super::worker::{Worker, not_physical};
+use crate::error::Error;
 use crate::memo::Rank;
 use crate::model::Model;
 use crate::rule::Action;
@@ -25,7 +26,9 @@ pub(super) fn enforce<M: Model>(
             op = enforce(model, &round.required);
             op.iter().len()
         });
-        if let Some(op) = op {
+        if let Some(fault) = op.as_ref().and_then(not_physical) {
+            worker.search.fail(Error::BadRule { rule: index.rules[rule].name().into(), fault });
+        } else if let Some(op) = op {
             let input = [round.group.handle()];
             implement::ways(worker, round, agenda, &op, &input, Some(estimate), Rank::OPEN);
         }

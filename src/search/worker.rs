@@ -13,7 +13,7 @@ use crate::error::Error;
 use crate::memo::{GoalId, GroupId, Memo};
 use crate::model::{Model, Operator, Ways};
 use crate::plan::{Counts, RuleProfile, Stop};
-use crate::rule::{Handle, Handles, Matched, Output, Rule, RuleIndex};
+use crate::rule::{Class, Handle, Handles, Matched, Output, Rule, RuleIndex};
 use crate::scheduler::{Gate, Runner, Step};
 
 /// A search that ends sooner than this never wakes a second thread.
@@ -218,6 +218,12 @@ impl<'s, M: Model> Worker<'s, M> {
     }
 }
 
+/// The fault of a rule that has to give a physical operator, if `op` is none.
+#[inline]
+pub(super) fn not_physical(op: &impl Operator) -> Option<String> {
+    (!op.is_physical()).then(|| format!("gave {op:?}, which is not a physical operator"))
+}
+
 /// How a rule's output breaks what pruning relies on, if it does.
 #[inline]
 fn broken_promise<M: Model>(
@@ -229,6 +235,12 @@ fn broken_promise<M: Model>(
         && let Some((op, _)) = output.nodes.iter().find(|(op, _)| !kinds.contains(&op.kind()))
     {
         return Some(format!("built a {:?}, which is not among those it produces", op.kind()));
+    }
+    if rule.class() == Class::Implementation {
+        let mut roots = output.results.iter().filter_map(|result| result.built());
+        if let Some(fault) = roots.find_map(|root| not_physical(&output.nodes[root].0)) {
+            return Some(fault);
+        }
     }
     /// Looking for each of many inputs would take quadratic time.
     const MOST_CHECKED: usize = 16;
