@@ -8,6 +8,8 @@ use mocona::{
     Pruning, Rule, Tree, Ways,
 };
 
+pub const SAFE_MODES: [Pruning; 3] = [Pruning::Off, Pruning::Physical, Pruning::Logical];
+
 /// An operator is its name. One that starts with a capital needs an implementation.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub struct Op(pub &'static str);
@@ -136,7 +138,7 @@ pub fn optimize(
 /// The plan for a query, which must be the same in every safe mode.
 #[track_caller]
 pub fn plan(optimizer: &Optimizer<Toy>, query: &'static str) -> String {
-    let plans = crate::SAFE_MODES.map(|mode| text(&optimize(optimizer, query, mode).unwrap()));
+    let plans = SAFE_MODES.map(|mode| text(&optimize(optimizer, query, mode).unwrap()));
     assert!(plans.iter().all(|plan| *plan == plans[0]), "{plans:?}");
     plans[0].clone()
 }
