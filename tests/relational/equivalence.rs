@@ -73,3 +73,8 @@ fn assert_plans_are_right(planner: &Planner) {
 fn a_plan_in_the_written_order_gives_the_rows_of_its_query_under_any_statistics() {
     assert_plans_are_right(&Planner::default().pin_join_order());
 }
+
+#[test]
+fn a_reordered_plan_gives_the_rows_of_its_query_under_any_statistics() {
+    assert_plans_are_right(&Planner::default());
+}

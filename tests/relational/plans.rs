@@ -46,6 +46,43 @@ fn a_pinned_plan_keeps_the_written_order_and_builds_on_the_smaller_sides() {
 }
 
 #[test]
+fn the_selective_join_comes_first() {
+    assert_snapshot!(plan(&Planner::default(), sales()), @"
+    Limit 10  rows=10 cost=9765983
+    └─ OrderBy count(i.order) DESC  rows=1000 cost=9765983
+       └─ Sort count(i.order) DESC  rows=1000 cost=9765983
+          └─ Aggregate count(i.order) by c.id  rows=1000 cost=9761000
+             └─ HashJoin o.id = i.order build=left  rows=13333 cost=9738000
+                ├─ HashJoin c.id = o.customer build=left  rows=3333 cost=1714667
+                │  ├─ Filter c.x = 'it''s'  rows=1000 cost=125000
+                │  │  └─ Scan t AS c  rows=100000 cost=100000
+                │  └─ Filter o.day < 2000-02-29  rows=333333 cost=1250000
+                │     └─ Scan orders AS o  rows=1000000 cost=1000000
+                └─ Scan items AS i  rows=4000000 cost=4000000
+    ");
+}
+
+#[test]
+fn the_plan_does_not_depend_on_the_from_order() {
+    let mut tables = [("a", 1e4), ("b", 3e3), ("c", 1e4), ("d", 50.0), ("e", 2e5)];
+    let (planner, mut rng) = (Planner::default(), fastrand::Rng::with_seed(1));
+    let mut shuffled = || {
+        rng.shuffle(&mut tables);
+        let [(alias, rows), rest @ ..] = tables;
+        let first = Query::scan(alias, table(rows));
+        let from =
+            rest.iter().fold(first, |from, (alias, rows)| from.join(alias, table(*rows), []));
+        let equal =
+            [["a.x", "b.x"], ["b.x", "c.x"], ["a.y", "c.y"], ["d.id", "a.y"], ["e.id", "b.id"]];
+        let query =
+            equal.into_iter().fold(from, |q, pair| q.filter_with(pair, |[a, b]| a.equals(b)));
+        plan(&planner, query.order_by(["b.x"]))
+    };
+    let first = shuffled();
+    (0..30).for_each(|_| assert_eq!(shuffled(), first));
+}
+
+#[test]
 fn a_tie_between_build_sides_goes_to_the_smaller() {
     let planner = Planner::new(Relational::default().with_cost(COut)).pin_join_order();
     for (left, right, side) in [(10.0, 20.0, "build=left"), (20.0, 10.0, "build=right")] {
