@@ -138,10 +138,12 @@ fn kept_inputs<M: Model>(worker: &mut Worker<'_, M>, expr: &Expr<M>) -> Result<H
         input != expr.group
             && memo.members(input).all(|member| !rules.may_consume.contains(&member.op.kind()))
     };
+    // Chosen once: an input that is left incomplete may look safe again after a merge.
+    let candidates: SmallVec<[_; 4]> = expr.input_groups().filter(is_safe).collect();
     if !rules.may_consume.is_empty() {
-        complete_all(worker, expr.input_groups().filter(is_safe))?;
+        complete_all(worker, candidates.iter().copied())?;
     }
-    Ok(expr.input_groups().filter(is_safe).map(GroupId::handle).collect())
+    Ok(candidates.into_iter().filter(is_safe).map(GroupId::handle).collect())
 }
 
 /// How many expressions ahead a task looks for an input that an idle worker could explore.

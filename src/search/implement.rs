@@ -1,7 +1,5 @@
 //! The implement task: from a logical alternative to physical operators, and on to their ways.
 
-use std::sync::atomic::Ordering;
-
 use smallvec::SmallVec;
 
 use super::optimize::{Agenda, Job};
@@ -23,9 +21,6 @@ pub(super) fn expression<M: Model>(
     id: ExprId,
 ) -> Result<(), Need<M>> {
     let expr = worker.memo.expr(id);
-    if expr.replaced.load(Ordering::SeqCst) {
-        return Ok(());
-    }
     let rules = worker.rules.of(expr.op.kind());
     explore::complete_below(worker, expr, rules.implementations.levels)?;
     if !rules.streams.is_empty() {

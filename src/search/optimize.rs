@@ -199,6 +199,10 @@ impl<M: Model> OptimizeGroup<M> {
         }
         let Some(expr) = next else { return false };
         self.cursor = Cursor::After(expr);
+        // Only the list's reader may skip it: a helper's owner may have left before the new one came.
+        if memo.expr(expr).replaced.load(std::sync::atomic::Ordering::SeqCst) {
+            return true;
+        }
         self.started += 1;
         // Implemented first, so that its plan is a limit for what it leads to.
         self.agenda.extend(Consider::new(worker, expr).map(Job::Consider));
