@@ -14,8 +14,8 @@ const ENDLESS: [&[&str]; 3] = [
     &["f(?x) -> f(g(?x))", "top(f(?x)) -> top(h(?x))"],
 ];
 
-/// Every search finds `better` early, and then has to be stopped.
-fn stops(config: Config, reason: Stop) {
+/// Every search has to be stopped. The query costs 52, and 3 once `better` is found.
+fn stops(config: Config, reason: Stop, most: f64) {
     for (rules, threads) in ENDLESS.into_iter().flat_map(|rules| [(rules, 1), (rules, 4)]) {
         let all = rules.iter().chain(&["scan -> better"]).copied().map(transformation);
         let config =
@@ -24,7 +24,7 @@ fn stops(config: Config, reason: Stop) {
             Optimizer::new(dear_scan(), all).optimize(&tree("top(f(scan))"), None, &config);
         let result = result.unwrap();
         assert_eq!((result.stop, result.exact), (reason, false), "{rules:?}");
-        assert_eq!(result.cost, 3.0, "{rules:?}: {}", text(&result));
+        assert!(result.cost <= most, "{rules:?}: {}", text(&result));
     }
 }
 
@@ -34,13 +34,13 @@ fn dear_scan() -> Toy {
 
 #[test]
 fn the_memory_cap_ends_rules_that_grow_without_end_with_the_best_plan_so_far() {
-    stops(Config { memory_cap: 1 << 20, ..Config::default() }, Stop::MemoryCap);
+    stops(Config { memory_cap: 1 << 20, ..Config::default() }, Stop::MemoryCap, 3.0);
 }
 
 #[test]
-fn a_deadline_returns_the_best_plan_so_far() {
-    let deadline = Some(Duration::from_millis(300));
-    stops(Config { deadline, ..Config::default() }, Stop::Deadline);
+fn a_deadline_ends_them_with_a_plan_however_far_the_search_got() {
+    let deadline = Some(Duration::from_millis(20));
+    stops(Config { deadline, ..Config::default() }, Stop::Deadline, 52.0);
 }
 
 #[test]

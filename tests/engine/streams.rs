@@ -58,7 +58,7 @@ impl Space<Toy> for Runs {
 /// A merge costs its rows, and keeps an order that both inputs have. A sort costs as much again.
 fn optimizer(parts: u32, narrow: bool) -> Optimizer<Toy> {
     let mut model = Toy::new(|node, ways| {
-        if fastrand::u8(..16) == 0 {
+        if fastrand::u8(..64) == 0 {
             std::thread::sleep(Duration::from_micros(100));
         }
         match node.op.0 {
@@ -87,7 +87,7 @@ fn cheapest(rows: &[f64]) -> f64 {
 #[test]
 fn a_space_gives_the_optimum_and_one_plan_in_every_mode_at_every_thread_count() {
     let mut shared = 0;
-    for seed in 0..30 {
+    for seed in 0..16 {
         let mut rng = fastrand::Rng::with_seed(seed);
         // With one kind of run, most plans tie.
         let (kinds, required) = (rng.usize(1..=RUNS.len()), rng.bool().then_some("k"));

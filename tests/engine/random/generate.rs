@@ -45,7 +45,7 @@ impl Generator {
         let size = self.rng.usize(2..9);
         let tree = self.term(size, Vec::new());
         self.seen.push(tree.clone());
-        for _ in 0..self.rng.usize(2..8) {
+        for _ in 0..self.rng.usize(3..9) {
             self.rewrite();
         }
         for arity in ARITY {
@@ -57,8 +57,9 @@ impl Generator {
                 self.implementation(Term::Op(n, (0..arity).map(Term::Var).collect()));
             }
         }
-        for _ in 0..self.rng.usize(..3) {
-            let pattern = self.pattern(2);
+        for _ in 0..self.rng.usize(..if self.tame { 2 } else { 4 }) {
+            let depth = self.rng.usize(2..4);
+            let pattern = self.pattern(depth);
             self.implementation(pattern);
         }
         let mut enforcers = Vec::new();
@@ -153,9 +154,10 @@ impl Generator {
         let depth = depths[self.rng.usize(..6)];
         let from = self.pattern(depth);
         let (mut leaves, operators) = (vars(&from), from.operators().len());
-        let size = self.rng.usize(operators - 1..=operators + 1) + usize::from(self.tame);
+        let size = self.rng.usize(operators - 1..=operators + 1)
+            + if self.tame { self.rng.usize(1..4) } else { 0 };
         let (mut class, mut reversible) = (Class::Transformation, false);
-        match self.rng.u8(if self.tame { 9..20 } else { 0..20 }) {
+        match self.rng.u8(if self.tame { 10..20 } else { 0..20 }) {
             0..2 => {
                 class = Class::Substitution;
                 leaves.retain(|_| self.rng.bool());

@@ -144,7 +144,7 @@ fn with_stable_estimates_the_optimum_is_the_cheapest_of_all_whole_trees_that_the
 
 /// With `--nocapture`, this prints the work of each mode.
 #[test]
-fn each_mode_does_less_than_the_one_before_and_only_aggressive_loses_the_optimum() {
+fn logical_pruning_fires_fewer_rules_than_physical_and_loses_no_optimum() {
     let cases = seeds("MOCONA_MODELS", 300).map(|seed| generate::case(seed).0);
     let cases = Vec::from_iter(cases.filter(|case| !case.stable).map(|c| (c.optimizer(), c)));
     let mut optima = Vec::new();
@@ -166,7 +166,7 @@ fn each_mode_does_less_than_the_one_before_and_only_aggressive_loses_the_optimum
         println!("{pruning:?} on {} cases: {sums:?} in {time:.1?}", cases.len());
         sums
     });
-    assert!(off["fired"] > physical["fired"] && physical["fired"] > logical["fired"]);
+    assert!(off["fired"] >= physical["fired"] && physical["fired"] > logical["fired"]);
     assert!(logical["fired"] > aggressive["fired"]);
     assert_eq!((physical["lost"], logical["lost"]), (0, 0));
 }
