@@ -57,6 +57,13 @@ fn insert(table: &Table, thread: u32, key: u32) -> u32 {
     table.insert(hash(key), thread * KEYS + key, |id| id % KEYS == key)
 }
 
+/// Starts a thread, and returns a way to join it that fails rather than hangs.
+fn start<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> impl FnOnce() -> T {
+    let (finish, finished) = channel();
+    std::thread::spawn(move || finish.send(work()));
+    move || finished.recv_timeout(Duration::from_secs(30)).expect("the thread is held up")
+}
+
 #[test]
 fn a_thread_paused_anywhere_in_an_insert_or_in_growth_holds_nobody_up() {
     for operations in 0.. {
@@ -64,7 +71,7 @@ fn a_thread_paused_anywhere_in_an_insert_or_in_growth_holds_nobody_up() {
         let table = Arc::new(Table::new(1, 2));
         let ((pause, paused), (resume, resumed)) = (channel(), channel::<()>());
         let shared = Arc::clone(&table);
-        let slow = std::thread::spawn(move || {
+        let slow = start(move || {
             let mut count = 0..;
             BEFORE.set(Box::new(move || {
                 if count.next() == Some(operations) {
@@ -80,17 +87,15 @@ fn a_thread_paused_anywhere_in_an_insert_or_in_growth_holds_nobody_up() {
             return assert!(operations > 15, "the table has not grown");
         }
 
-        let (finish, finished) = channel();
-        for thread in [1, 2] {
-            let (table, finish) = (Arc::clone(&table), finish.clone());
-            let insert_all = move || Vec::from_iter((0..KEYS).map(|k| insert(&table, thread, k)));
-            std::thread::spawn(move || finish.send(insert_all()));
-        }
-        let others = [1, 2].map(|_| finished.recv_timeout(Duration::from_secs(30)).unwrap());
+        let others = [1, 2].map(|thread| {
+            let table = Arc::clone(&table);
+            start(move || Vec::from_iter((0..KEYS).map(|key| insert(&table, thread, key))))
+        });
+        let others = others.map(|finish| finish());
         resume.send(()).unwrap();
 
         assert_eq!(others[0], others[1]);
-        assert_eq!(slow.join().unwrap(), others[0][..2]);
+        assert_eq!(slow(), others[0][..2]);
         let find = |key| table.find(hash(key), |id| (id % KEYS == key).then_some(id)).unwrap();
         assert_eq!(Vec::from_iter((0..KEYS).map(find)), others[0]);
     }

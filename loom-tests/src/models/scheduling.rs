@@ -77,8 +77,8 @@ fn tasks_that_wait_in_a_cycle_stall_once_with_nothing_running_and_then_go_on() {
 fn stopping_sends_home_workers_that_sleep_while_tasks_are_parked() {
     check(2, || {
         let world = run(3, || {
-            let parked = vec![Wait(&[0], 1), Run(|world| world.count.add(1))];
-            vec![Start(parked), Run(|world| world.scheduler.stop())]
+            let never = || Run(|world| world.count.add(1));
+            vec![Start(vec![Wait(&[0], 1), never()]), Run(|world| world.scheduler.stop()), never()]
         });
         assert_eq!(world.count.get(), 0);
     });

@@ -29,7 +29,7 @@ impl Keys {
 }
 
 #[test]
-fn two_inserts_of_one_key_agree() {
+fn two_inserts_of_one_key_agree_on_its_id() {
     check(3, || {
         let keys = Keys::new(4);
         let kept = on_threads(3, &keys, |keys, id| keys.insert(id, [7, 7, 8][id]));
