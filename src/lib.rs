@@ -25,3 +25,10 @@ pub use plan::{Counts, Optimized, Plan, RuleProfile, Step, Stop};
 pub use rule::{Call, Class, Handle, Key, Opening, Pattern, Prediction, Rule, Space};
 pub use search::Splits;
 pub use tree::Tree;
+
+/// Compiles and runs the snippets of the manual.
+#[cfg(doctest)]
+#[doc = include_str!("../docs/algebra.md")]
+#[doc = include_str!("../docs/rules.md")]
+#[doc = include_str!("../docs/calcite.md")]
+mod manual {}
