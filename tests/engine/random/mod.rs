@@ -36,7 +36,7 @@ fn for_each_seed<T: Send>(seeds: std::ops::Range<u64>, check: impl Fn(u64) -> T 
                 Err(RecvTimeoutError::Disconnected) => return,
                 Err(RecvTimeoutError::Timeout) => {
                     // Written past the capture of the test's output, which exiting would lose.
-                    writeln!(std::io::stderr(), "the seeds {running:?} hang").unwrap();
+                    let _ = writeln!(std::io::stderr(), "the seeds {running:?} hang");
                     std::process::exit(1);
                 }
             }
