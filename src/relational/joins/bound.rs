@@ -6,7 +6,7 @@ use super::links::Link;
 use super::magnitude::Magnitude;
 use super::partition::Adjacency;
 use super::problem::Problem;
-use super::rows::Rows;
+use super::rows::{Rows, Totals};
 use super::set::{Part, Set};
 use crate::{Cost, Prediction};
 
@@ -15,8 +15,6 @@ const LEAST_FOR_TREE_BOUND: usize = 4;
 
 pub(super) struct Bounds<const N: usize> {
     rows: Rows<N>,
-    /// The joins of two leaves, cheapest first, each with what it adds to a larger plan.
-    base_joins: Vec<(Set<N>, Cost)>,
     /// The leaves that no condition links to another.
     loners: Set<N>,
 }
@@ -37,58 +35,42 @@ struct Vertex {
 
 impl<const N: usize> Bounds<N> {
     pub fn new(problem: &Problem, links: &[Link], components: &[Set<N>]) -> Self {
-        let (rows, shares) = (Rows::new(problem), &problem.shares);
-        let base_join = |&(a, b): &Link| {
-            let pair = Set::single(a) | Set::single(b);
-            let smaller = problem.leaves[a].rows.min(problem.leaves[b].rows);
-            (pair, shares.intermediate(rows.of(problem, pair)) + shares.smaller(smaller))
-        };
-        let mut base_joins: Vec<_> = links.iter().map(base_join).collect();
-        base_joins.sort_unstable_by_key(|&(_, cost)| cost);
         let loners = components.iter().filter_map(|component| component.only()).collect();
-        Bounds { rows, base_joins, loners }
+        Bounds { rows: Rows::new(problem, links), loners }
     }
 
     /// Every plan reads each leaf, puts out the result, and starts with some join of two leaves.
     #[inline]
     pub fn quick(&self, problem: &Problem, set: Set<N>) -> Prediction {
-        let size = self.rows.of(problem, set);
-        let bound = self.ends(problem, set, size);
-        let below = match set.len() {
-            2 => {
-                let rows = set.iter().map(|leaf| problem.leaves[leaf].rows);
-                problem.shares.smaller(rows.fold(f64::MAX, f64::min))
-            }
-            _ if set.is_within(self.loners) => Cost::ZERO,
-            _ => self
-                .base_joins
-                .iter()
-                .find(|join| join.0.is_within(set))
-                .map_or(Cost::ZERO, |j| j.1),
-        };
-        Prediction { bound: bound + below, size }
+        let totals = self.rows.totals(problem, set);
+        predict(problem, &totals, self.first_join(problem, set, &totals))
     }
 
-    /// What a plan pays for its leaves and its result.
     #[inline(always)]
-    fn ends(&self, problem: &Problem, set: Set<N>, rows: f64) -> Cost {
-        set.iter().map(|leaf| problem.leaves[leaf].unavoidable).sum::<Cost>()
-            + problem.shares.output(rows)
+    fn first_join(&self, problem: &Problem, set: Set<N>, totals: &Totals) -> Cost {
+        let mut rest = set;
+        match rest.pop().zip(rest.only()) {
+            Some((a, b)) => {
+                problem.shares.smaller(problem.leaves[a].rows.min(problem.leaves[b].rows))
+            }
+            None if set.is_within(self.loners) => Cost::ZERO,
+            None => totals.base_join,
+        }
     }
 
     /// The quick bound, or a better one that takes some time for each leaf.
     pub fn thorough(&self, problem: &Problem, adjacency: &Adjacency<N>, set: Set<N>) -> Prediction {
-        let Prediction { mut bound, size } = self.quick(problem, set);
+        let totals = self.rows.totals(problem, set);
+        let mut inner = self.first_join(problem, set, &totals);
         if problem.is_dead_end(set.len(), |leaf| set.contains(leaf)) {
-            bound = Cost::INFINITE;
-        } else if set.len() >= LEAST_FOR_TREE_BOUND
-            && self.rows.is_pairwise()
-            && problem.weights.sets.is_none()
+            inner = Cost::INFINITE;
+        } else if self.rows.is_pairwise
+            && set.len() >= LEAST_FOR_TREE_BOUND
             && let Some(mut tree) = self.hang(problem, adjacency, set)
         {
-            bound = bound.max(self.ends(problem, set, size) + inner_joins(problem, &mut tree));
+            inner = inner.max(inner_joins(problem, &mut tree));
         }
-        Prediction { bound, size }
+        predict(problem, &totals, inner)
     }
 
     /// The set as a tree, parents first, unless it has a cycle or is not connected.
@@ -123,6 +105,15 @@ impl<const N: usize> Bounds<N> {
     }
 }
 
+/// Adds what a plan pays for its leaves and its result to a bound on the rest.
+#[inline(always)]
+fn predict(problem: &Problem, totals: &Totals, inner: Cost) -> Prediction {
+    Prediction {
+        bound: totals.leaves + problem.shares.output(totals.rows) + inner,
+        size: totals.rows,
+    }
+}
+
 impl Vertex {
     /// The least factor by which joining this subtree, or a part of it, changes its parent's rows.
     fn fan_out(&self) -> Magnitude {
@@ -142,22 +133,23 @@ fn inner_joins(problem: &Problem, tree: &mut [Vertex]) -> Cost {
         let shrink = tree[first..end].iter().map(|child| child.fan_out().min(Magnitude::ONE));
         tree[parent].down += shrink.sum();
     }
-    // Which join is the last is not known, so the dearest is left out.
+    // The last join of all is some leaf's last. It may be any leaf's, so the dearest is left out.
     let (mut total, mut dearest) = (Cost::ZERO, Cost::ZERO);
     for parent in 0..tree.len() {
         let Vertex { leaf, children: (first, end), down, up, .. } = tree[parent];
         let children = &mut tree[first..end];
         children.sort_unstable_by_key(Vertex::fan_out);
         let mut rows = problem.leaves[leaf].magnitude + up;
+        let mut join = Cost::ZERO;
         for child in children {
             // The fewest rows on the parent's side of this link.
             let above = down + up - child.fan_out().min(Magnitude::ONE);
             child.up = (above + child.link).min(Magnitude::ONE);
             rows += child.fan_out();
-            let join = shares.intermediate(rows.value());
+            join = shares.intermediate(rows.value());
             total += join + shares.smaller_of(above.min(child.down));
-            dearest = dearest.max(join);
         }
+        dearest = dearest.max(join);
     }
     total - dearest
 }

@@ -6,6 +6,16 @@ use crate::relational::{JoinGraph, Leaves};
 /// Two leaves that a condition connects, the lower first.
 pub(super) type Link = (usize, usize);
 
+/// A condition on more leaves than this links only its first leaf with the others, which keeps
+/// the list linear. It leaves out some orders, but they could never all be searched.
+const WIDEST: usize = 64;
+
+/// Whether [`links`] allows every order.
+pub(super) fn are_complete(graph: &JoinGraph) -> bool {
+    graph.classes.iter().all(|class| class.len() <= WIDEST)
+        && graph.predicates.iter().all(|predicate| predicate.leaves.len() <= WIDEST)
+}
+
 /// Disjoint sets of numbers, for finding what is connected.
 pub(super) struct Components(Vec<usize>);
 
@@ -32,20 +42,17 @@ impl Components {
 
 /// The graph's links, sorted. A condition on several leaves links each with each: every valid
 /// split at which it applies then cuts a link, and the few other splits that do are checked.
-///
-/// Past `widest` leaves, a condition links only its first leaf with the others. That leaves out
-/// some orders, and keeps the list linear.
-pub(super) fn links(problem: &Problem, widest: usize) -> Vec<Link> {
+pub(super) fn links(problem: &Problem) -> Vec<Link> {
     let JoinGraph { classes, predicates, edges, .. } = &*problem.graph;
     let mut links = Vec::with_capacity(2 * problem.leaves.len());
     for class in classes {
-        link_all(&mut links, &class.iter().map(|member| member.leaf).collect::<Leaves>(), widest);
+        link_all(&mut links, &class.iter().map(|member| member.leaf).collect::<Leaves>());
     }
-    predicates.iter().for_each(|predicate| link_all(&mut links, &predicate.leaves, widest));
+    predicates.iter().for_each(|predicate| link_all(&mut links, &predicate.leaves));
     for edge in edges {
-        let right = edge.right.iter().take(widest);
+        let right = edge.right.iter().take(WIDEST);
         let pairs =
-            right.flat_map(|&r| edge.left.iter().take(widest).map(move |&l| (l.min(r), l.max(r))));
+            right.flat_map(|&r| edge.left.iter().take(WIDEST).map(move |&l| (l.min(r), l.max(r))));
         links.extend(pairs);
     }
     // The leaves that one side of an edge needs must be able to meet before it.
@@ -67,7 +74,7 @@ pub(super) fn links(problem: &Problem, widest: usize) -> Vec<Link> {
             let mut apart = needs.clone();
             apart.sort_by_key(|&leaf| components.find(leaf));
             apart.dedup_by_key(|leaf| components.find(*leaf));
-            link_all(&mut links, &apart, widest);
+            link_all(&mut links, &apart);
         }
     }
     links.sort_unstable();
@@ -75,8 +82,8 @@ pub(super) fn links(problem: &Problem, widest: usize) -> Vec<Link> {
     links
 }
 
-fn link_all(links: &mut Vec<Link>, leaves: &[usize], widest: usize) {
-    let hubs = if leaves.len() > widest { 1 } else { leaves.len() };
+fn link_all(links: &mut Vec<Link>, leaves: &[usize]) {
+    let hubs = if leaves.len() > WIDEST { 1 } else { leaves.len() };
     for (i, &a) in leaves.iter().enumerate().take(hubs) {
         links.extend(leaves[i + 1..].iter().map(|&b| (a.min(b), a.max(b))));
     }

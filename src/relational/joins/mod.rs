@@ -42,8 +42,7 @@ pub(super) fn rule(budget: Budget) -> Rule<Relational> {
             return;
         };
         let problem = Arc::new(Problem::new(opening.model, graph, weights, opening.inputs));
-        // No budget but `Exact` pays for a clique of 64, so no other needs all its links.
-        let links = links::links(&problem, if budget == Budget::Exact { 1024 } else { 64 });
+        let links = links::links(&problem);
         match problem.leaves.len() {
             ..=64 => open::<1>(opening, problem, links, budget),
             65..=256 => open::<4>(opening, problem, links, budget),
@@ -60,7 +59,8 @@ fn open<const N: usize>(
     budget: Budget,
 ) {
     let leaves = problem.leaves.len();
-    let adjacency = (leaves <= 64 * N).then(|| Adjacency::<N>::new(leaves, &links));
+    let may_be_exact = leaves <= 64 * N && links::are_complete(&problem.graph);
+    let adjacency = may_be_exact.then(|| Adjacency::<N>::new(leaves, &links));
     let is_small = budget.covers_any(leaves) && problem.graph.edges.is_empty();
     let greedy = (!is_small).then(|| Greedy::new(&problem, &links));
     let allowed = budget.splits(greedy.as_ref().map_or(0.0, |greedy| greedy.rows));
