@@ -104,6 +104,10 @@ impl<T> Dependents<T> {
         }
     }
 
+    pub fn bytes(&self) -> usize {
+        self.parked.count() * size_of::<Dependent<T>>() + self.links.count() * size_of::<Link>()
+    }
+
     /// Takes every task that is still parked. No task may be running.
     pub fn drain(&self) -> Vec<T> {
         let end = self.parked.count();

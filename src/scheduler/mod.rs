@@ -135,6 +135,11 @@ impl<T> Scheduler<T> {
         self.queue.is_hungry() || self.queue.is_closed()
     }
 
+    /// The memory that waiting has taken so far. It is freed only with the scheduler.
+    pub fn bytes(&self) -> usize {
+        self.dependents.bytes()
+    }
+
     /// Makes every worker return after its current step. Tasks that are left are dropped.
     pub fn stop(&self) {
         self.queue.close();

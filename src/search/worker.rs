@@ -137,7 +137,7 @@ impl<'s, M: Model> Worker<'s, M> {
     pub fn check(&mut self) {
         self.until_check = TASKS_PER_CHECK;
         let watch = &self.search.watch;
-        if self.memo.exceeds(watch.memory_cap) {
+        if self.memo.exceeds(watch.memory_cap.saturating_sub(self.search.scheduler.bytes())) {
             watch.hurry(Stop::MemoryCap);
         }
         if self.may_recruit && watch.elapsed() > SOLO {

@@ -3,9 +3,9 @@
 use std::sync::atomic::{AtomicU32, Ordering};
 use std::time::Duration;
 
-use mocona::{Cancel, Config, Optimizer, Pruning, Stop, Threads};
+use mocona::{Cancel, Config, Optimizer, Pruning, Stop, Threads, Tree};
 
-use crate::toy::{Toy, text, transformation, tree};
+use crate::toy::{Op, Toy, text, transformation, tree};
 
 /// Rules that grow in depth, in width, and below a nested pattern.
 const ENDLESS: [&[&str]; 3] = [
@@ -41,6 +41,16 @@ fn the_memory_cap_ends_rules_that_grow_without_end_with_the_best_plan_so_far() {
 fn a_deadline_ends_them_with_a_plan_however_far_the_search_got() {
     let deadline = Some(Duration::from_millis(20));
     stops(Config { deadline, ..Config::default() }, Stop::Deadline, 52.0);
+}
+
+#[test]
+fn what_waiting_tasks_hold_counts_against_the_memory_cap() {
+    // The memo stays small, but there is a cycle at each level, and all above it wait.
+    let query = (0..1000).fold(tree("scan"), |input, _| Tree::new(Op("f"), [input]));
+    let rules = ["f(?x) -> h(g(?x))", "g(?x) -> h(f(?x))"].map(transformation);
+    let optimizer = Optimizer::new(Toy::costing(&[("f", 5.0)]), rules);
+    let config = Config { memory_cap: 4 << 20, ..Config::default() };
+    assert_eq!(optimizer.optimize(&query, None, &config).unwrap().stop, Stop::MemoryCap);
 }
 
 #[test]

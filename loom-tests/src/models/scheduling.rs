@@ -70,6 +70,7 @@ fn tasks_that_wait_in_a_cycle_stall_once_with_nothing_running_and_then_go_on() {
             vec![Start(first), Start(vec![Wait(&[1], 1), after_the_stall(), Release(0)])]
         });
         assert_eq!((world.stalls.get(), world.work[0].get(), world.work[1].get()), (1, 1, 1));
+        assert!(world.scheduler.bytes() > 0);
     });
 }
 
