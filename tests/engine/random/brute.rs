@@ -11,7 +11,7 @@ use mocona::{Class, Operator, Properties};
 use super::algebra::{Case, Flags, Op, Rewrite, Term};
 
 /// More alternatives than this are taken for growth without end.
-const MOST_FORMS: usize = 400;
+const MOST_FORMS: usize = 250;
 
 pub struct Answer {
     /// The cost of the cheapest plan, if there is a plan.

@@ -37,7 +37,7 @@ impl Generator {
         let costs = [2, 4, 1000, 1000, 1000][rng.usize(..5)];
         let (derives, declared) = (rng.u8(..4) == 0, [0, 70, 100, 100][rng.usize(..4)]);
         let (seen, rewrites, behaviours) = Default::default();
-        let tame = rng.u8(..5) < 3;
+        let tame = rng.bool();
         Generator { rng, costs, derives, declared, tame, seen, rewrites, behaviours }
     }
 
@@ -45,8 +45,11 @@ impl Generator {
         let size = self.rng.usize(2..9);
         let tree = self.term(size, Vec::new());
         self.seen.push(tree.clone());
-        for _ in 0..self.rng.usize(3..9) {
+        for _ in 0..self.rng.usize(if self.tame { 0..5 } else { 3..9 }) {
             self.rewrite();
+        }
+        if self.tame {
+            self.detour();
         }
         for arity in ARITY {
             self.physical(arity);
@@ -154,8 +157,7 @@ impl Generator {
         let depth = depths[self.rng.usize(..6)];
         let from = self.pattern(depth);
         let (mut leaves, operators) = (vars(&from), from.operators().len());
-        let size = self.rng.usize(operators - 1..=operators + 1)
-            + if self.tame { self.rng.usize(1..4) } else { 0 };
+        let size = self.rng.usize(operators - 1..=operators + 1) + usize::from(self.tame);
         let (mut class, mut reversible) = (Class::Transformation, false);
         match self.rng.u8(if self.tame { 10..20 } else { 0..20 }) {
             0..2 => {
@@ -180,6 +182,19 @@ impl Generator {
         }
         self.seen.push(to.clone());
         self.add(class, from, to, reversible);
+    }
+
+    /// Rewrites the query's root to a unary operator over a larger term, and that operator in turn.
+    fn detour(&mut self) {
+        let Term::Op(root, _) = self.seen[0] else { return };
+        let inputs = Vec::from_iter((0..ARITY[root]).map(Term::Var));
+        let (size, below) = (self.rng.usize(2..4), inputs.clone());
+        let term = self.term(size, below);
+        let mut unary = Vec::from_iter((0..ARITY.len()).filter(|&n| ARITY[n] == 1 && n != root));
+        self.rng.shuffle(&mut unary);
+        let over = |n: usize, input| Term::Op(unary[n], vec![input]);
+        self.add(Class::Transformation, Term::Op(root, inputs), over(0, term), false);
+        self.add(Class::Transformation, over(0, Term::Var(0)), over(1, Term::Var(0)), false);
     }
 
     fn implementation(&mut self, from: Term) {
