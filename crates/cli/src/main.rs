@@ -41,6 +41,8 @@ impl Command {
         let threads = if let Command::Run(args) = &self { args.threads } else { session::cores() };
         let runtime = tokio::runtime::Builder::new_multi_thread()
             .worker_threads(threads)
+            // Each read of a file takes one, and a fresh thread's memory costs more than the read.
+            .max_blocking_threads(threads + 2)
             .thread_stack_size(STACK_BYTES)
             .enable_all()
             .build()?;

@@ -26,8 +26,8 @@ pub(super) fn correct(
             let mut origins = values.iter().filter_map(|other| other.origin);
             referrer.key == key
                 && origins.any(|(other, index)| {
-                    other.table.name == referrer.table
-                        && other.table.columns[index].name == referrer.column
+                    other.table.name.eq_ignore_ascii_case(&referrer.table)
+                        && other.table.columns[index].name.eq_ignore_ascii_case(&referrer.column)
                 })
         };
         let referrers = scan.table.referrers.iter().filter(is_in_class);

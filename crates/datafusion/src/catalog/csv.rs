@@ -1,12 +1,14 @@
 //! CSV as people and spreadsheets write it.
 
+use std::collections::HashSet;
+use std::fmt::Display;
 use std::fs::File;
 use std::io::{BufRead, BufReader, Cursor, Read};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use csv::{ErrorKind, ReaderBuilder, StringRecord};
-use datafusion::arrow::array::{Array, RecordBatch, StringBuilder};
+use datafusion::arrow::array::{Array, NullArray, RecordBatch, StringBuilder};
 use datafusion::arrow::compute::{CastOptions, cast_with_options};
 use datafusion::arrow::datatypes::{DataType, Field, Schema};
 use datafusion::datasource::file_format::csv::CsvFormat;
@@ -25,7 +27,7 @@ pub(super) struct Sheet<'a> {
     /// A name is empty where the header's cell is.
     names: Vec<String>,
     columns: Vec<StringBuilder>,
-    /// The file and line of each row.
+    /// The file and the offset of each row.
     places: Vec<(usize, u64)>,
     has_quotes: bool,
 }
@@ -67,12 +69,12 @@ impl<'a> Sheet<'a> {
         while rows < most
             && reader.read_record(&mut record).map_err(|error| unreadable(file, &error))?
         {
-            let line = record.position().map_or(0, csv::Position::line);
+            let byte = record.position().map_or(0, csv::Position::byte);
             let cells = || record.iter().map(str::trim);
             if record.as_slice() == LAST_LINE {
                 break;
             } else if record.as_slice().ends_with(LAST_LINE) {
-                return Err(Error::at(file, line, "a quote opens in this row and never closes"));
+                return Err(error_at(file, byte, "a quote opens in this row and never closes"));
             } else if cells().all(str::is_empty)
                 || (width.is_none() && record[0].starts_with("sep="))
             {
@@ -80,23 +82,22 @@ impl<'a> Sheet<'a> {
             }
             let Some(width) = width else {
                 width = Some(record.len());
-                self.set_header(cells(), separator)
-                    .map_err(|fault| Error::at(file, line, fault))?;
+                self.set_header(cells(), separator).map_err(|fault| error_at(file, byte, fault))?;
                 continue;
             };
             if record.len() < width || cells().skip(width).any(|cell| !cell.is_empty()) {
                 let fault = format!(
-                    "the row has {} cells but the header has {width}; the first line must name the \
-                     columns, and a cell that holds {:?} needs quotes",
+                    "the header has {width} cell(s) and this row has {}; the first line must name \
+                     the columns, and a cell that holds {:?} needs quotes",
                     record.len(),
                     separator as char,
                 );
-                return Err(Error::at(file, line, fault));
+                return Err(error_at(file, byte, fault));
             }
             for (column, cell) in self.columns.iter_mut().zip(cells()) {
                 column.append_option((!cell.is_empty()).then_some(cell));
             }
-            self.places.push((index, line));
+            self.places.push((index, byte));
             rows += 1;
         }
         Ok(())
@@ -109,7 +110,7 @@ impl<'a> Sheet<'a> {
     ) -> Result<(), String> {
         let names: Vec<String> = cells.map(str::to_owned).collect();
         if self.names.is_empty() {
-            let mut seen = std::collections::HashSet::new();
+            let mut seen = HashSet::new();
             if let Some(name) = names.iter().find(|name| !name.is_empty() && !seen.insert(*name)) {
                 return Err(format!("two columns are named {name:?}; rename one"));
             }
@@ -145,7 +146,11 @@ impl<'a> Sheet<'a> {
                 "a column has values but no name; the first line must name every column",
             ));
         }
-        let columns = columns.into_iter().map(|(name, values)| (name, values, true));
+        // A column without values, as in a file without rows, can stand in for any type.
+        let columns = columns.into_iter().map(|(name, values)| {
+            let is_empty = values.null_count() == values.len();
+            (name, if is_empty { Arc::new(NullArray::new(values.len())) } else { values }, true)
+        });
         RecordBatch::try_from_iter_with_nullable(columns).in_file(&file)
     }
 
@@ -157,10 +162,10 @@ impl<'a> Sheet<'a> {
             if data_type == DataType::Utf8View {
                 let filled = text.iter().enumerate().filter_map(|(row, cell)| Some((row, cell?)));
                 if let Some((row, why)) = cells::disguise(&filled.collect::<Vec<_>>()) {
-                    let (file, line) = self.places[row];
+                    let (file, byte) = self.places[row];
                     log::warn!(
                         "{}",
-                        Error::at(&self.files[file], line, format!("column {name:?} {why}"))
+                        error_at(&self.files[file], byte, format!("column {name:?} {why}"))
                     );
                 }
             }
@@ -196,6 +201,22 @@ fn separator(header: &str) -> u8 {
     let uses = |separator: &u8| bare.matches(*separator as char).count();
     // The last one wins a tie.
     (*b"|\t;,").into_iter().max_by_key(uses).unwrap_or(b',')
+}
+
+/// An error in the row that the reader began to look for at `byte`. The reader's own count of
+/// lines is taken before it skips line ends, and knows no carriage returns.
+fn error_at(file: &Path, byte: u64, fault: impl Display) -> Error {
+    let bytes = File::open(file)
+        .into_iter()
+        .flat_map(|file| BufReader::new(file).bytes())
+        .map_while(Result::ok);
+    let (mut line, mut last) = (1, 0);
+    for (_, next) in (0..).zip(bytes).take_while(|(at, next)| *at < byte || b"\r\n".contains(next))
+    {
+        line += u64::from(next == b'\r' || (next == b'\n' && last != b'\r'));
+        last = next;
+    }
+    Error::at(file, line, fault)
 }
 
 fn unreadable(file: &Path, error: &csv::Error) -> Error {

@@ -3,6 +3,8 @@
 //! DataFusion's parser, binder and trees all recurse, and some of its passes are quadratic in a
 //! tree's depth. So the limits are checked on the tokens, in one pass, before any tree exists.
 
+use std::collections::HashMap;
+
 use datafusion::common::tree_node::TreeNodeRecursion;
 use datafusion::logical_expr::LogicalPlan;
 use datafusion::sql::sqlparser::keywords::Keyword;
@@ -21,7 +23,9 @@ const SELECTS: usize = 5_000;
 /// `AND`s and `OR`s in a statement.
 const CONDITIONS: usize = 20_000;
 /// Other operators, applied one to the result of another.
-const CHAIN: usize = 1_000;
+const CHAIN: usize = 500;
+/// Uses of tables in a statement, once each use of a `WITH` query has its own copy.
+const USES: usize = 10_000;
 /// Operators in a plan, once each use of a view or a `WITH` query has its own copy.
 const OPERATORS: usize = 100_000;
 
@@ -61,8 +65,10 @@ pub(super) fn check(tokens: &[TokenWithSpan]) -> Result<(), (u64, String)> {
 
     let (mut level, mut outer) = (Level::default(), Vec::new());
     let (mut selects, mut conditions) = (0, 0);
+    let mut uses = Uses::default();
     for TokenWithSpan { token, span } in tokens {
         let keyword = if let Token::Word(word) = token { word.keyword } else { K::NoKeyword };
+        uses.see(token, keyword, level.joined.is_some());
         let mut ends_operand = true;
         match (token, keyword) {
             (Token::LParen | Token::LBracket | Token::LBrace, _) | (_, K::CASE) => {
@@ -99,6 +105,8 @@ pub(super) fn check(tokens: &[TokenWithSpan]) -> Result<(), (u64, String)> {
             format!("more than {SELECTS} SELECTs in one statement; split it")
         } else if conditions > CONDITIONS {
             format!("more than {CONDITIONS} ANDs and ORs in one statement; use IN or a table")
+        } else if uses.current.count > USES {
+            format!("more than {USES} uses of tables once WITH queries are expanded; {STORE}")
         } else if level.longest > CHAIN {
             format!("more than {CHAIN} operators in one expression; compute it in steps")
         } else {
@@ -107,6 +115,62 @@ pub(super) fn check(tokens: &[TokenWithSpan]) -> Result<(), (u64, String)> {
         return Err((span.start.line, fault));
     }
     Ok(())
+}
+
+const STORE: &str = "store those that are used often as tables";
+
+/// Counts uses of tables. DataFusion copies a `WITH` query for each use as it binds, so forty that
+/// each use the last one twice would fill any memory.
+#[derive(Default)]
+struct Uses<'a> {
+    current: Brackets,
+    outer: Vec<Brackets>,
+    /// The uses in each `WITH` query so far.
+    named: HashMap<String, usize>,
+    /// The last token that is not a space or a comment, and its keyword.
+    last: Option<(&'a Token, Keyword)>,
+}
+
+#[derive(Default)]
+struct Brackets {
+    count: usize,
+    /// The last word that stood where the name of a `WITH` query could.
+    candidate: String,
+    /// Whether these brackets hold the query that their parent's candidate names.
+    is_definition: bool,
+}
+
+impl<'a> Uses<'a> {
+    fn see(&mut self, token: &'a Token, keyword: Keyword, in_from: bool) {
+        use Keyword as K;
+
+        match (self.last, token) {
+            (_, Token::Whitespace(_)) => return,
+            (last, Token::LParen) => {
+                let is_definition = matches!(last, Some((_, K::AS | K::MATERIALIZED)));
+                let inner = Brackets { is_definition, ..Brackets::default() };
+                self.outer.push(std::mem::replace(&mut self.current, inner));
+            }
+            (_, Token::RParen) => {
+                let inner =
+                    std::mem::replace(&mut self.current, self.outer.pop().unwrap_or_default());
+                if inner.is_definition {
+                    self.named.insert(std::mem::take(&mut self.current.candidate), inner.count);
+                } else {
+                    self.current.count += inner.count;
+                }
+            }
+            (Some((Token::Comma, _) | (_, K::FROM | K::JOIN)), Token::Word(word)) if in_from => {
+                self.current.count +=
+                    self.named.get(&word.value.to_lowercase()).map_or(1, |&n| n.max(1));
+            }
+            (Some((Token::Comma, _) | (_, K::WITH | K::RECURSIVE)), Token::Word(word)) => {
+                self.current.candidate = word.value.to_lowercase();
+            }
+            _ => {}
+        }
+        self.last = Some((token, keyword));
+    }
 }
 
 fn is_operator(token: &Token) -> bool {
@@ -123,7 +187,7 @@ fn is_operator(token: &Token) -> bool {
     }
 }
 
-/// Checks a bound plan, which `WITH` queries that use each other twice make exponentially large.
+/// Checks a bound plan, which views that use each other twice make exponentially large.
 pub(super) fn check_plan(plan: &LogicalPlan) -> Result<(), String> {
     let mut operators = 0;
     let walk = plan.apply_with_subqueries(|_| {
@@ -135,10 +199,9 @@ pub(super) fn check_plan(plan: &LogicalPlan) -> Result<(), String> {
         })
     });
     match walk {
-        Ok(TreeNodeRecursion::Stop) => Err(format!(
-            "more than {OPERATORS} operators once views and WITH queries are expanded; \
-             store those that are used often as tables"
-        )),
+        Ok(TreeNodeRecursion::Stop) => {
+            Err(format!("more than {OPERATORS} operators once views are expanded; {STORE}"))
+        }
         _ => Ok(()),
     }
 }

@@ -1,6 +1,7 @@
 //! The files that the `mocona` command reads: `schema.sql`, `stats.json`, folders of Parquet and
 //! CSV, and SQL scripts.
 
+mod balance;
 mod cells;
 mod csv;
 mod error;
@@ -221,7 +222,9 @@ impl Catalog {
             DFParserBuilder::new(tokens).with_recursion_limit(limits::PARSER_DEPTH).build();
         let parsed = parser.and_then(|mut parser| parser.parse_statements());
         let first = parsed.map_err(|error| statement.explain(&error))?.pop_front();
-        first.ok_or_else(|| statement.error("there is no statement here"))
+        let mut first = first.ok_or_else(|| statement.error("there is no statement here"))?;
+        balance::balance(&mut first);
+        Ok(first)
     }
 
     /// A better error than `error`, if that is about a table that does not exist.

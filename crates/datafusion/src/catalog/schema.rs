@@ -24,7 +24,7 @@ use datafusion::sql::sqlparser::ast::{
 use datafusion::sql::sqlparser::dialect::GenericDialect;
 use datafusion::sql::sqlparser::keywords::Keyword as K;
 use datafusion::sql::sqlparser::parser::{Parser, ParserError};
-use datafusion::sql::sqlparser::tokenizer::Token;
+use datafusion::sql::sqlparser::tokenizer::{Token, TokenWithSpan};
 
 use super::error::{Result, near_miss};
 use super::script::Statement;
@@ -72,7 +72,7 @@ impl<'a> Schema<'a> {
     pub fn parse(statements: &'a [Statement]) -> Result<Self> {
         let mut schema = Schema::default();
         for statement in statements {
-            let tokens = statement.tokens.clone();
+            let tokens = without_view_options(&statement.tokens).to_vec();
             let mut parser = Parser::new(&GenericDialect).with_tokens_with_locations(tokens);
             schema.declare(statement, &mut parser).map_err(|fault| match fault {
                 Fault::Syntax(error) => statement.syntax_error(&error),
@@ -264,7 +264,9 @@ impl Declaration<'_> {
         let create = CreateTableBuilder::new(name).columns(self.columns).build();
         let plan = state.statement_to_plan(HostStatement::Statement(Box::new(create.into()))).await;
         let plan = plan.map_err(|error| self.statement.explain(&error))?;
-        let schema = plan.inputs()[0].schema().inner().clone();
+        let schema = plan.inputs()[0].schema();
+        schema.check_names().map_err(|error| self.statement.explain(&error))?;
+        let schema = schema.inner().clone();
         Ok(Declared { schema, keys: Constraints::new_unverified(self.keys) })
     }
 }
@@ -283,6 +285,21 @@ impl From<ParserError> for Fault {
 impl From<String> for Fault {
     fn from(fault: String) -> Self {
         Fault::Other(fault)
+    }
+}
+
+/// Drops a closing `WITH NO DATA` or `WITH CHECK OPTION`, which the parser would take for part of
+/// a view's `GROUP BY`.
+fn without_view_options(tokens: &[TokenWithSpan]) -> &[TokenWithSpan] {
+    let ending = tokens.iter().enumerate().rev().filter_map(|(at, token)| match &token.token {
+        Token::Whitespace(_) => None,
+        Token::Word(word) => Some((at, word.keyword)),
+        _ => Some((at, K::NoKeyword)),
+    });
+    let options = [K::NO, K::DATA, K::LOCAL, K::CASCADED, K::CHECK, K::OPTION];
+    match ending.take(4).find(|(_, keyword)| !options.contains(keyword)) {
+        Some((at, K::WITH)) => &tokens[..at],
+        _ => tokens,
     }
 }
 

@@ -84,8 +84,12 @@ impl Statement {
                 }
                 other => self.error(other),
             },
+            DataFusionError::External(error) => self.error(error),
+            // Later lines list such things as every signature of a function.
             other => {
-                self.error(other.strip_backtrace().lines().take(2).collect::<Vec<_>>().join(" "))
+                let message = other.strip_backtrace();
+                let message = message.trim_start_matches("Error during planning: ");
+                self.error(message.lines().take(2).collect::<Vec<_>>().join(" "))
             }
         }
     }
@@ -130,7 +134,9 @@ pub(super) fn read_text(file: &Path) -> Result<String> {
         return Err(Error::new(file, format!("the file is larger than the limit of {limit} MiB")));
     }
     let text = String::from_utf8(bytes).map_err(|_| not_utf8(file))?;
-    Ok(text.trim_start_matches('\u{feff}').to_owned())
+    let text = text.trim_start_matches('\u{feff}');
+    // The tokenizer ends a comment only at a line feed.
+    Ok(if text.contains('\n') { text.to_owned() } else { text.replace('\r', "\n") })
 }
 
 pub(super) fn not_utf8(file: &Path) -> Error {
