@@ -73,7 +73,7 @@ impl Catalog {
         for (name, table) in schema.tables {
             self.declare(&name, Arc::new(table.build(&state).await?)).in_file(file)?;
         }
-        for (name, statement, query) in schema.views {
+        for schema::View { name, statement, query } in schema.views {
             let plan = match query {
                 Ok(query) => {
                     let query = HostStatement::Statement(Box::new(ast::Statement::Query(query)));

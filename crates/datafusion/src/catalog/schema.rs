@@ -55,10 +55,16 @@ const OTHER_OBJECTS: &[&str] = &[
 #[derive(Default)]
 pub(super) struct Schema<'a> {
     pub tables: BTreeMap<TableReference, Declaration<'a>>,
-    /// A view that cannot be parsed should cost the user that view, not the whole schema.
-    pub views: Vec<(TableReference, &'a Statement, Result<Box<ast::Query>, ParserError>)>,
+    pub views: Vec<View<'a>>,
     /// What each domain and user-defined type is planned as.
     types: HashMap<String, DataType>,
+}
+
+pub(super) struct View<'a> {
+    pub name: TableReference,
+    pub statement: &'a Statement,
+    /// A view that cannot be parsed should cost the user that view, not the whole schema.
+    pub query: Result<Box<ast::Query>, ParserError>,
 }
 
 /// One table's columns and keys.
@@ -99,7 +105,7 @@ impl<'a> Schema<'a> {
             "view" => {
                 let name = table_name(parser)?;
                 while !parser.parse_keyword(K::AS) && parser.next_token() != Token::EOF {}
-                self.views.push((name, statement, parser.parse_query()));
+                self.views.push(View { name, statement, query: parser.parse_query() });
             }
             "unique" => {
                 parser.expect_keyword(K::INDEX)?;
