@@ -1,9 +1,12 @@
-//! Sets `cfg(shared)` when `MOCONA_SHARED` names the folder of public workloads.
+//! Switches on the tests that need more than the checkout: `MOCONA_SHARED` names the folder of
+//! public workloads, and `MOCONA_BROWSER` a Chromium.
 
 fn main() {
-    println!("cargo::rustc-check-cfg=cfg(shared)");
-    println!("cargo::rerun-if-env-changed=MOCONA_SHARED");
-    if std::env::var_os("MOCONA_SHARED").is_some() {
-        println!("cargo::rustc-cfg=shared");
+    for (variable, cfg) in [("MOCONA_SHARED", "shared"), ("MOCONA_BROWSER", "browser")] {
+        println!("cargo::rustc-check-cfg=cfg({cfg})");
+        println!("cargo::rerun-if-env-changed={variable}");
+        if std::env::var_os(variable).is_some() {
+            println!("cargo::rustc-cfg={cfg}");
+        }
     }
 }

@@ -13,6 +13,7 @@ mod rule;
 mod scheduler;
 mod search;
 mod sync;
+pub mod trace;
 mod tree;
 
 pub use config::{Cancel, Config, Pruning, Threads};
@@ -31,4 +32,5 @@ pub use tree::Tree;
 #[doc = include_str!("../docs/algebra.md")]
 #[doc = include_str!("../docs/rules.md")]
 #[doc = include_str!("../docs/calcite.md")]
+#[doc = include_str!("../docs/trace.md")]
 mod manual {}

@@ -39,6 +39,14 @@ impl<T> Arena<T> {
         self.shards.iter().filter_map(OnceBox::get).map(|shard| shard.count()).sum()
     }
 
+    /// No value may be on its way in.
+    pub fn ids(&self) -> impl Iterator<Item = u32> {
+        self.shards.iter().enumerate().flat_map(|(shard, values)| {
+            let count = values.get().map_or(0, |values| values.count());
+            (0..count).map(move |index| (index << SHARD_BITS | shard) as u32)
+        })
+    }
+
     pub fn iter(&self) -> impl Iterator<Item = &T> {
         let shards = self.shards.iter().filter_map(OnceBox::get);
         shards.flat_map(|shard| shard.iter().map(|(_, value)| value))

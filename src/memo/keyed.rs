@@ -6,7 +6,7 @@ use crate::rule::{Key, Prediction, Space};
 use crate::sync::OnceBox;
 
 /// Names a space in the memo.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) struct SpaceId(u32);
 
 /// A space, with the groups that its input keys stand for.

@@ -169,6 +169,10 @@ impl<M: Model> Memo<M> {
         })
     }
 
+    pub fn goal_ids(&self) -> impl Iterator<Item = GoalId> {
+        self.goals.ids().map(GoalId)
+    }
+
     /// Every goal that requires something.
     pub fn strict_goals(&self) -> impl Iterator<Item = (&Goal, &(GroupId, M::Props))> {
         self.goals.iter().filter_map(|entry| match &entry.subject {

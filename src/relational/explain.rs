@@ -3,9 +3,10 @@
 use rustc_hash::FxHashMap;
 
 use super::{
-    ColumnId, Comparison, Function, Join, JoinGraph, JoinKind, Op, Order, Output, Relational,
-    Scalar, Side,
+    ColumnId, Comparison, Estimate, Function, Join, JoinGraph, JoinKind, Op, Order, Output, Props,
+    Relational, Scalar, Side,
 };
+use crate::trace::Labels;
 use crate::{Plan, Tree};
 
 /// A longer list is cut off after this many items.
@@ -189,6 +190,24 @@ impl Names {
             Scalar::And(_) | Scalar::Or(_) => self.operand(scalar),
             _ => self.scalar(scalar),
         }
+    }
+}
+
+impl Labels<Relational> for Names {
+    fn operator(&self, op: &Op) -> String {
+        self.describe(op)
+    }
+
+    fn source(&self, op: &Op) -> String {
+        if let Op::Scan(scan) = op { scan.alias.clone() } else { self.describe(op) }
+    }
+
+    fn properties(&self, properties: &Props) -> String {
+        format!("ordered by {}", self.order(&properties.order))
+    }
+
+    fn rows(&self, estimate: &Estimate) -> Option<f64> {
+        Some(estimate.rows)
     }
 }
 

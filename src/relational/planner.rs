@@ -5,8 +5,9 @@ use std::sync::Arc;
 
 use super::check::check;
 use super::rules::join_as_written;
-use super::{Budget, Op, Props, Relational, joins, rewrite_rules, search_rules};
+use super::{Budget, Names, Op, Props, Relational, joins, rewrite_rules, search_rules};
 use crate::hep::Program;
+use crate::trace::Trace;
 use crate::{Config, Error, Optimized, Optimizer, Rule, Tree};
 
 /// Plans relational queries. Make one, and share it among all queries and threads.
@@ -89,12 +90,7 @@ impl Planner {
     /// If the tree is malformed, or a rule panics.
     pub fn rewrite(&self, query: &Tree<Op>, config: &Config) -> Result<Tree<Op>, Error> {
         check(query)?;
-        // The search cannot plan a tree that Hep has left half done, and Hep is quick.
-        let mut config = Cow::Borrowed(config);
-        if config.deadline.is_some() || config.cancel.is_some() {
-            (config.to_mut().deadline, config.to_mut().cancel) = (None, None);
-        }
-        Ok(self.program.run(self.optimizer.model(), query, &config)?.tree)
+        Ok(self.program.run(self.optimizer.model(), query, &for_hep(config))?.tree)
     }
 
     /// Runs Hep and then the search, and returns the cheapest plan.
@@ -104,11 +100,48 @@ impl Planner {
     /// As for [`Planner::rewrite`] and [`Optimizer::optimize`].
     pub fn plan(&self, query: &Tree<Op>, config: &Config) -> Result<Optimized<Relational>, Error> {
         let rewritten = self.rewrite(query, config)?;
-        // The search refuses names that it does not know, and it does not know Hep's.
+        self.optimizer.optimize(&rewritten, Props::default(), &self.for_search(config))
+    }
+
+    /// Like [`Planner::plan`], and records how the plan came about. For comparison, the trace also
+    /// gets the best plan that keeps the joins in their written order.
+    ///
+    /// # Errors
+    ///
+    /// As for [`Planner::plan`].
+    pub fn plan_traced(
+        &self,
+        query: &Tree<Op>,
+        config: &Config,
+        trace: &mut Trace,
+    ) -> Result<Optimized<Relational>, Error> {
+        check(query)?;
+        let Planner { program, optimizer, .. } = self;
+        let names = &Names::of(query.walk().map(Tree::op));
+        let tree = trace.rewrite(program, optimizer.model(), query, &for_hep(config), names)?.tree;
+        let best =
+            trace.optimize(optimizer, &tree, Props::default(), &self.for_search(config), names)?;
+        if let Ok(written) = self.clone().pin_join_order().plan(query, config) {
+            trace.compare_with(&written.plan, names);
+        }
+        Ok(best)
+    }
+
+    /// The search refuses names that it does not know, and it does not know Hep's.
+    fn for_search<'c>(&self, config: &'c Config) -> Cow<'c, Config> {
         let mut config = Cow::Borrowed(config);
         if !config.disabled.is_empty() {
             config.to_mut().disabled.retain(|name| self.program.rule_names().all(|n| n != name));
         }
-        self.optimizer.optimize(&rewritten, Props::default(), &config)
+        config
     }
+}
+
+/// The search cannot plan a tree that Hep has left half done, and Hep is quick.
+fn for_hep(config: &Config) -> Cow<'_, Config> {
+    let mut config = Cow::Borrowed(config);
+    if config.deadline.is_some() || config.cancel.is_some() {
+        (config.to_mut().deadline, config.to_mut().cancel) = (None, None);
+    }
+    config
 }

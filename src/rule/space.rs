@@ -32,6 +32,11 @@ pub trait Space<M: Model>: Send + Sync {
     /// Which input of the matched operator a key stands for, if any.
     fn input(&self, key: Key) -> Option<usize>;
 
+    /// All the inputs that a group covers. Only a [trace](crate::trace) asks, to name the group.
+    fn inputs(&self, _key: Key) -> Vec<usize> {
+        Vec::new()
+    }
+
     /// Streams one part of a group's splits into `splits`, in the same order every time.
     /// It must return as soon as [`Splits::offer`] tells it to.
     fn split(&self, key: Key, part: u32, splits: &mut Splits<'_, M>) -> ControlFlow<()>;

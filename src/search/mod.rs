@@ -13,6 +13,8 @@ mod optimize;
 mod propagate;
 mod round;
 mod stream;
+mod survey;
+mod timeline;
 mod watch;
 mod worker;
 
@@ -23,6 +25,7 @@ use parking_lot::{Mutex, RwLock};
 use rayon::ThreadPool;
 
 pub use stream::Splits;
+use timeline::{Timed, Timeline};
 use watch::Watch;
 use worker::{Tally, Task, Worker};
 
@@ -44,7 +47,7 @@ pub(crate) struct Helpers {
 }
 
 /// What the workers of one search share.
-struct Search<M: Model> {
+pub(crate) struct Search<M: Model> {
     engine: Arc<Engine<M>>,
     memo: Memo<M>,
     scheduler: Scheduler<Task<M>>,
@@ -62,7 +65,12 @@ struct Search<M: Model> {
     present: RwLock<()>,
     tally: Mutex<Tally>,
     error: Mutex<Option<Error>>,
+    /// What each worker did, if the search is traced.
+    timelines: Option<Mutex<Vec<Timeline>>>,
 }
+
+/// Looks at a search that has ended, for a trace.
+pub(crate) type Inspector<'a, M> = &'a mut dyn FnMut(&Search<M>);
 
 /// Runs one search to its end.
 pub(crate) fn search<M: Model>(
@@ -71,6 +79,7 @@ pub(crate) fn search<M: Model>(
     required: M::Props,
     config: &Config,
     helpers: Helpers,
+    inspector: Option<Inspector<'_, M>>,
 ) -> Result<Optimized<M>, Error> {
     let watch = Watch::new(config);
     let memo = Memo::new(helpers.count + 1);
@@ -92,17 +101,29 @@ pub(crate) fn search<M: Model>(
         present: RwLock::new(()),
         tally: Mutex::default(),
         error: Mutex::new(None),
+        timelines: inspector.is_some().then(Mutex::default),
     });
     search.work(0, Some(Task::Query));
     let _alone = search.present.write();
-    search.result()
+    let result = search.result();
+    if let (Some(inspect), Ok(_) | Err(Error::NoPlan { .. })) = (inspector, &result) {
+        inspect(&search);
+    }
+    result
 }
 
 impl<M: Model> Search<M> {
     fn work(&self, index: usize, first: Option<Task<M>>) {
         let mut worker = Worker::new(self, index);
         let run = || {
-            self.scheduler.work(&mut worker, first);
+            match &self.timelines {
+                None => self.scheduler.work(&mut worker, first),
+                Some(timelines) => {
+                    let mut timed = Timed::new(&mut worker);
+                    self.scheduler.work(&mut timed, first);
+                    timelines.lock().push(timed.finish());
+                }
+            }
             Ok(())
         };
         if let Err(error) = Error::catch(run) {

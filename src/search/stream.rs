@@ -182,6 +182,20 @@ impl<M: Model> Splits<'_, M> {
     }
 }
 
+/// Streams a part under no limit, for a trace. Gives each split's bound, floor and keys.
+pub(super) fn again<M: Model>(
+    memo: &Memo<M>,
+    watch: &Watch,
+    group: &Keyed<M>,
+    required: &M::Props,
+    part: u32,
+) -> Vec<(Cost, Cost, [Key; 2])> {
+    let (limit, least_rejected, kept) = (Cost::INFINITE, Cost::INFINITE, Vec::new());
+    let mut splits = Splits { memo, watch, group, required, limit, place: 0, least_rejected, kept };
+    let _ = memo.space(group.space).space.split(group.key, part, &mut splits);
+    splits.kept.iter().map(|split| (split.bound, split.floor, split.keys)).collect()
+}
+
 /// The splits of a keyed group that one task still has to stream or to try.
 #[derive(Default)]
 pub(super) struct Stream {

@@ -111,6 +111,10 @@ impl Space<Relational> for Ranges {
         Some(key as usize).filter(|&leaf| leaf < self.problem.leaves.len())
     }
 
+    fn inputs(&self, key: Key) -> Vec<usize> {
+        self.span(key).leaves().collect()
+    }
+
     fn split(&self, key: Key, _: u32, splits: &mut Splits<'_, Relational>) -> ControlFlow<()> {
         let Group { block, first, last, prediction } = self.groups[key as usize];
         let width = self.layout.blocks[block].items.len();

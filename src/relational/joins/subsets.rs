@@ -99,6 +99,10 @@ impl<const N: usize> Space<Relational> for Subsets<N> {
         if N == 1 || key & LEAF != 0 { self.set(key).only() } else { None }
     }
 
+    fn inputs(&self, key: Key) -> Vec<usize> {
+        self.set(key).iter().collect()
+    }
+
     fn parts(&self, key: Key) -> u32 {
         let set = self.set(key);
         if self.dense && self.components_of(set).is_none() {
