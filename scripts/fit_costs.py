@@ -2,7 +2,7 @@
 
 Each experiment is a query whose work is one operator, with DataFusion's own optimizer held to the
 written plan. Least squares on the relative error then gives the time of each kind of row, which
-is printed in units of one scanned row.
+is printed in units of one probing row.
 
     python3 scripts/fit_costs.py
 """
@@ -17,7 +17,7 @@ from pathlib import Path
 import numpy
 from mocona_run import add_binary_option, run
 
-CONSTANTS = "scan compute build probe output merge pair aggregate group sort".split()
+CONSTANTS = "scan compute build probe key output merge pair aggregate group sort".split()
 SIZES = [1_000, 10_000, 100_000, 1_000_000, 4_000_000]
 # DataFusion indexes dense keys directly, and hashes sparse ones.
 KEYS = ["dense", "sparse"]
@@ -58,6 +58,9 @@ def experiments() -> Iterator[Experiment]:
         work = {"build": build, "probe": probe, "output": min(build, probe)}
         if max(build, probe) >= SIZES[-2]:
             yield "", join(build, probe, f"b.{key} = p.{key}"), work
+        if build <= SIZES[2] < probe and key == KEYS[0]:
+            two_keys = join(build, probe, f"b.dense = p.dense AND b.sparse = p.sparse")
+            yield "", two_keys, work | {"key": build + probe}
         if build <= probe == SIZES[-2]:
             sorts = {"merge": build + probe, "sort": comparisons(build) + comparisons(probe)}
             merge = "SET datafusion.optimizer.prefer_hash_join = false"
@@ -90,8 +93,9 @@ def main() -> None:
     times = numpy.array(measure(args, cases))
     work = numpy.array([[rows.get(name, 0) for name in CONSTANTS] for _, _, rows in cases])
     fitted, *_ = numpy.linalg.lstsq(work / times[:, None], numpy.ones(len(cases)))
+    unit = fitted[CONSTANTS.index("probe")]
     for name, each in zip(CONSTANTS, fitted, strict=True):
-        print(f"{name:10}{each / fitted[0]:8.3f}{each * 1e6:9.2f} ns")
+        print(f"{name:10}{each / unit:8.3f}{each * 1e6:9.2f} ns")
     errors = numpy.exp(numpy.abs(numpy.log(work @ fitted / times)))
     median, worst = numpy.median(errors), errors.max()
     print(f"{len(cases)} experiments, off by {median:.2f}x in the median and {worst:.2f}x at worst")

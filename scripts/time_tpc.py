@@ -21,13 +21,15 @@ ENGINES = ["datafusion", "mocona", "duckdb"]
 
 
 def time_duckdb(data: Path, query: Path, repeat: int) -> float:
+    # TPC-DS query 90 has an alias that DuckDB reserves.
+    text = re.sub(r"\bat\b", '"at"', query.read_text())
     with duckdb.connect() as database:
         for table in data.glob("*.parquet"):
             database.read_parquet(str(table)).create_view(table.stem)
         times = []
         for _ in range(repeat):
             start = time.perf_counter()
-            for statement in database.extract_statements(query.read_text()):
+            for statement in database.extract_statements(text):
                 database.execute(statement).fetchall()
             times.append((time.perf_counter() - start) * 1000)
     return statistics.median(times)

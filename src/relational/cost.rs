@@ -53,6 +53,8 @@ pub struct RowCosts {
     pub build: f64,
     /// For each row of a join's other input.
     pub probe: f64,
+    /// For each input row of a join, and each key after its first.
+    pub key: f64,
     /// For each row that a join puts out.
     pub output: f64,
     /// For each input row of a merge join, on top of what the cheaper hash join costs.
@@ -68,18 +70,21 @@ pub struct RowCosts {
 }
 
 impl Default for RowCosts {
+    /// What `scripts/fit_costs.py` measures of DataFusion's operators, in units of one probing row.
+    /// Only `merge` is not measured: it is above zero so that a tie goes to the hash join.
     fn default() -> Self {
         RowCosts {
-            scan: 1.0,
-            compute: 0.25,
-            build: 3.0,
+            scan: 6.5,
+            compute: 0.75,
+            build: 5.5,
             probe: 1.0,
+            key: 1.0,
             output: 1.0,
             merge: 0.5,
-            pair: 0.5,
-            aggregate: 1.5,
-            group: 3.0,
-            sort: 0.5,
+            pair: 0.25,
+            aggregate: 1.75,
+            group: 11.5,
+            sort: 1.0,
         }
     }
 }
@@ -93,12 +98,18 @@ impl RowCosts {
 
 impl CostModel for RowCosts {
     #[inline]
-    fn join(&self, algorithm: Algorithm, _: &Join, build: f64, probe: f64, rows: f64) -> f64 {
-        match algorithm {
-            Algorithm::Hash => self.hash_join(build, probe, rows),
-            Algorithm::Merge => self.join_floor(build, probe, rows) + self.merge * (build + probe),
-            Algorithm::NestedLoop => self.hash_join(build, probe, rows) + self.pair * build * probe,
-        }
+    fn join(&self, algorithm: Algorithm, join: &Join, build: f64, probe: f64, rows: f64) -> f64 {
+        let more_keys = self.key * join.keys.len().saturating_sub(1) as f64 * (build + probe);
+        more_keys
+            + match algorithm {
+                Algorithm::Hash => self.hash_join(build, probe, rows),
+                Algorithm::Merge => {
+                    self.join_floor(build, probe, rows) + self.merge * (build + probe)
+                }
+                Algorithm::NestedLoop => {
+                    self.hash_join(build, probe, rows) + self.pair * build * probe
+                }
+            }
     }
 
     #[inline]

@@ -225,7 +225,10 @@ fn symbol(comparison: Comparison) -> &'static str {
 
 fn call(function: &Function, mut arguments: impl Iterator<Item = String>) -> String {
     let Some((start, rest)) = function.name.split_once("{}") else {
-        return format!("{}({})", function.name, list(arguments, ", "));
+        let (name, arguments) = (&function.name, list(arguments, ", "));
+        let is_whole =
+            arguments.is_empty() && !name.chars().all(|c| c.is_alphanumeric() || c == '_');
+        return if is_whole { name.clone() } else { format!("{name}({arguments})") };
     };
     rest.split("{}")
         .fold(start.to_owned(), |text, part| text + &arguments.next().unwrap_or_default() + part)

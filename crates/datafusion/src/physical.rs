@@ -23,8 +23,8 @@ use rustc_hash::FxHashSet;
 /// How a join with keys is to run.
 #[derive(Clone, Copy, Debug)]
 pub(crate) enum Method {
-    /// By hashing, with these estimated rows on each side.
-    Hash { build: f64, probe: f64 },
+    /// By hashing, with this many rows expected on the build side.
+    Hash { build: f64 },
     /// By merging sorted inputs.
     Merge,
 }
@@ -102,10 +102,8 @@ impl PhysicalOptimizerRule for ApplyMethods {
             };
             match self.method(join) {
                 Some(Method::Merge) => merge_join(join).map(Transformed::yes),
-                Some(Method::Hash { build, probe })
-                    if *join.partition_mode() == PartitionMode::Auto =>
-                {
-                    let mode = partition_mode(build, probe, config);
+                Some(Method::Hash { build }) if *join.partition_mode() == PartitionMode::Auto => {
+                    let mode = partition_mode(build, config);
                     join.builder().with_partition_mode(mode).build_exec().map(Transformed::yes)
                 }
                 _ => Ok(Transformed::no(plan)),
@@ -123,10 +121,9 @@ impl PhysicalOptimizerRule for ApplyMethods {
     }
 }
 
-/// A shared hash table is built by one thread, but spares the probe side a shuffle.
-fn partition_mode(build: f64, probe: f64, config: &ConfigOptions) -> PartitionMode {
-    let small = config.optimizer.hash_join_single_partition_threshold_rows as f64;
-    if build < small || build * config.execution.target_partitions as f64 <= probe {
+/// DataFusion's own rule, but with mocona's estimate.
+fn partition_mode(build: f64, config: &ConfigOptions) -> PartitionMode {
+    if build < config.optimizer.hash_join_single_partition_threshold_rows as f64 {
         PartitionMode::CollectLeft
     } else {
         PartitionMode::Partitioned

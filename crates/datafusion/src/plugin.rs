@@ -108,6 +108,9 @@ impl Mocona {
         if !options.reorder_joins {
             planner = planner.pin_join_order();
         }
+        if options.exact {
+            planner = planner.with_budget(relational::Budget::Exact);
+        }
         config.threads = options.threads.map_or(config.threads, Threads::Count);
         config.deadline = options.deadline_ms.map(Duration::from_millis).or(config.deadline);
         (planner, config)

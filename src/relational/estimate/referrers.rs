@@ -6,12 +6,16 @@
 
 use std::sync::Arc;
 
-use super::values::Values;
+use super::values::{Spread, Values};
 use super::{Estimate, operators};
 use crate::relational::{Member, Op, Referrer, Scan};
 
 /// Statistics seen through a foreign key come from a sample, which cannot show rarer values.
 const LEAST_FAVOUR: f64 = 1e-3;
+/// A column with this many values for each row is taken for a key.
+const NEARLY_ALL: f64 = 0.9;
+/// A foreign key that spans more than this share of its key's range is not narrow.
+const WIDEST_REACH: f64 = 0.25;
 
 /// Corrects the `counts` of a class for each member that is a key with filters on its table.
 pub(super) fn correct(
@@ -31,8 +35,11 @@ pub(super) fn correct(
                 })
         };
         let referrers = scan.table.referrers.iter().filter(is_in_class);
-        let favours: Vec<f64> =
-            referrers.filter_map(|it| favour(leaves[member.leaf], it)).collect();
+        let leaf = leaves[member.leaf];
+        let mut favours: Vec<f64> = referrers.filter_map(|it| favour(leaf, it)).collect();
+        if favours.is_empty() {
+            favours.extend(favour_by_range(leaf, &values[at], values));
+        }
         if favours.is_empty() {
             continue;
         }
@@ -45,6 +52,29 @@ pub(super) fn correct(
             *least = least.min(own);
         }
     }
+}
+
+/// A guess at [`favour`] from least and greatest values alone. If the other columns of the class
+/// reach only a narrow range of the key, the query is taken to ask for rows in that range.
+fn favour_by_range(leaf: &Estimate, key: &Values<'_>, class: &[Values<'_>]) -> Option<f64> {
+    let Spread { distinct, population, .. } = key.spread;
+    if key.survivors >= population || distinct < NEARLY_ALL * population {
+        return None;
+    }
+    let (first, last) = key.range()?;
+    let covered = |(from, to): (f64, f64)| (to.min(last) - from.max(first)) / (last - first);
+    let reach = class.iter().filter_map(Values::range).map(covered).reduce(f64::min)?;
+    if !(reach > 0.0 && reach < WIDEST_REACH) {
+        return None;
+    }
+    // A filter on the year can pick out the range. One on the month has too few values for that.
+    let scan = leaf.scan()?;
+    let filtered = leaf.detail.as_ref()?.walk().flat_map(|it| &it.op().changed);
+    let picked = filtered.filter_map(|(column, kept)| {
+        let whole = Spread::of_table(&scan.table, scan.columns().position(|it| it == *column)?);
+        (whole.distinct * reach >= 1.0).then_some(kept.population / whole.population)
+    });
+    Some(1.0 / picked.product::<f64>().max(reach))
 }
 
 /// How much likelier a row is to pass the leaf's filters if it is reached through `referrer`.

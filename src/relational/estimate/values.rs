@@ -47,7 +47,7 @@ impl Spread {
         Spread { distinct, guessed: true, null_fraction: 0.0, population }
     }
 
-    fn of_table(table: &Table, index: usize) -> Spread {
+    pub fn of_table(table: &Table, index: usize) -> Spread {
         let (column, population) = (&table.columns[index], table_rows(table));
         let null_fraction = share(column.null_fraction.unwrap_or(0.0));
         let most = (population * (1.0 - null_fraction)).max(1.0);
@@ -125,6 +125,12 @@ impl<'a> Values<'a> {
 
     fn statistics(&self) -> Option<&'a Column> {
         self.origin.map(|(scan, index)| &scan.table.columns[index])
+    }
+
+    /// The least and the greatest value, if they are known and are numbers.
+    pub fn range(&self) -> Option<(f64, f64)> {
+        let column = self.statistics()?;
+        Some((column.min.as_ref()?.number()?, column.max.as_ref()?.number()?))
     }
 
     /// The most common values, with their shares of the rows.

@@ -48,8 +48,13 @@ pub(crate) fn import<'a>(
     subqueries: &'a [Arc<LogicalPlan>],
     tables: &'a Tables,
 ) -> Result<(Tree<Op>, Host<'a>)> {
-    let mut importer =
-        Importer { tables, host: Host::default(), literals: FxHashMap::default(), columns: 0 };
+    let mut importer = Importer {
+        tables,
+        host: Host::default(),
+        literals: FxHashMap::default(),
+        columns: 0,
+        within: None,
+    };
     let mut trees = Vec::new();
     for plan in std::iter::once(query).chain(subqueries.iter().map(Arc::as_ref)) {
         let (tree, columns) = importer.whole(plan)?;
@@ -76,6 +81,8 @@ struct Importer<'a> {
     literals: FxHashMap<(&'a ScalarValue, DataType), usize>,
     /// How many column IDs have been handed out.
     columns: u32,
+    /// The name of the derived table that is being converted.
+    within: Option<&'a str>,
 }
 
 /// A converted subplan.
@@ -140,7 +147,12 @@ impl<'a> Importer<'a> {
         let scan = Scan {
             id: self.host.scans.len(),
             table: self.tables.get(host),
-            alias: alias.table().into(),
+            // Two uses of one `WITH` query differ only in their own names. mocona breaks ties by
+            // alias, so that the order of the `FROM` list does not matter.
+            alias: match self.within {
+                Some(outer) if outer != alias.table() => format!("{outer}.{}", alias.table()),
+                _ => alias.table().into(),
+            },
             first: ColumnId(self.columns),
         };
         self.host.scans.push(host);
@@ -150,10 +162,19 @@ impl<'a> Importer<'a> {
     }
 
     fn alias(&mut self, alias: &'a df::SubqueryAlias) -> Result<Relation<'a>> {
-        let (tree, columns) = if let LogicalPlan::TableScan(scan) = &*alias.input {
+        let mut input = &*alias.input;
+        while let LogicalPlan::SubqueryAlias(hidden) = input {
+            input = &hidden.input;
+        }
+        let (tree, columns) = if let LogicalPlan::TableScan(scan) = input {
             self.scan(scan, &alias.alias)
         } else {
-            let input = self.relation(&alias.input)?;
+            // The names that decorrelation makes up begin with two underscores.
+            let written = Some(alias.alias.table()).filter(|name| !name.starts_with("__"));
+            let outer = self.within;
+            self.within = written.or(outer);
+            let input = self.relation(input)?;
+            self.within = outer;
             (input.tree, input.scope.into_columns())
         };
         Ok(Relation { tree, scope: Scope::of_table(&alias.alias, &alias.schema, columns) })

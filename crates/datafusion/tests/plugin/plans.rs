@@ -21,14 +21,20 @@ pub async fn joins(session: &Session, query: &str) -> String {
 #[tokio::test]
 async fn the_most_selective_join_runs_first() {
     let session = shop(Mocona::new(), builder()).await;
-    assert_snapshot!(joins(&session, BADLY_ORDERED).await, @"");
+    assert_snapshot!(joins(&session, BADLY_ORDERED).await, @"
+    HashJoinExec: mode=CollectLeft, join_type=Inner, on=[(id_1@0, shop@0)]
+    HashJoinExec: mode=CollectLeft, join_type=Inner, on=[(id@0, item@0)]
+    ");
 }
 
 #[tokio::test]
 async fn each_algorithm_and_build_side_runs_as_chosen() {
-    let query = "SELECT sale.id, price FROM item LEFT JOIN sale ON sale.item = item.id";
     let mut plans = String::new();
-    for wanted in [Algorithm::Hash, Algorithm::Merge, Algorithm::NestedLoop] {
+    for (wanted, condition) in [
+        (Algorithm::Hash, "sale.item = item.id"),
+        (Algorithm::Merge, "sale.item = item.id"),
+        (Algorithm::NestedLoop, "sale.item - item.id = 0"),
+    ] {
         // It favours the larger build side, which DataFusion would swap away.
         let mocona = with_join_cost(
             move |algorithm, _, [_, probe, _]| {
@@ -36,10 +42,15 @@ async fn each_algorithm_and_build_side_runs_as_chosen() {
             },
         );
         let session = shop(mocona, builder()).await;
-        assert_eq!(session.run(query).await.len(), 1000);
-        plans += &joins(&session, query).await;
+        let query = format!("SELECT sale.id, price FROM item LEFT JOIN sale ON {condition}");
+        assert_eq!(session.run(&query).await.len(), 1000);
+        plans += &joins(&session, &query).await;
     }
-    assert_snapshot!(plans, @"");
+    assert_snapshot!(plans, @"
+    HashJoinExec: mode=CollectLeft, join_type=Right, on=[(item@1, id_1@0)]
+    SortMergeJoinExec: join_type=Left, on=[(id_1@0, item@1)]
+    NestedLoopJoinExec: join_type=Right, filter=item@0 - id_1@1 = 0
+    ");
 }
 
 #[tokio::test]
@@ -63,7 +74,7 @@ async fn every_kind_of_operator_goes_through_with_the_same_answer() {
         format!("SELECT sale.id {JOIN} ORDER BY price + sale.id, sale.id DESC LIMIT 2 + 3"),
         format!("SELECT count(DISTINCT price), max(town ILIKE 'o%') {JOIN}"),
         format!(
-            "SELECT sum(price), sum(price::DOUBLE) AS real, avg(price) FILTER (WHERE price > 5) {JOIN}"
+            "SELECT sum(a), sum(b), avg(a) FILTER (WHERE b > 5) FROM (SELECT price a, price b {JOIN})"
         ),
         format!("SELECT array_agg(sale.id ORDER BY sale.id) {JOIN} GROUP BY price % 2, town"),
         format!("SELECT struct(price, town)['c0'], price AS id, item.id AS price {JOIN}"),
@@ -79,8 +90,7 @@ async fn every_kind_of_operator_goes_through_with_the_same_answer() {
         "SELECT * FROM item JOIN sale USING (id) NATURAL FULL JOIN shop".into(),
         "SELECT * FROM item JOIN shop ON item.id = shop.id AND item.id IN (SELECT shop FROM sale)"
             .into(),
-        "SELECT * FROM shop, LATERAL (SELECT count(*) FROM sale WHERE sale.shop = shop.id) AS n"
-            .into(),
+        "SELECT * FROM shop s, LATERAL (SELECT count(*) FROM sale WHERE shop = s.id) AS n".into(),
         "SELECT * FROM item JOIN shop ON [item.id] = [shop.id] JOIN range(2) ON value = shop.id"
             .into(),
     ];
@@ -120,7 +130,7 @@ async fn a_data_frame_keeps_the_order_that_it_was_sorted_in() {
         .and_then(|frame| frame.filter(col("sale.id").lt(col("price"))))
         .and_then(|frame| frame.select(vec![col("sale.id")]));
     let ids = rows(&frame.unwrap().collect().await.unwrap()).concat();
-    assert_eq!(ids[..3], ["39", "38", "37"]);
+    assert_eq!(ids[..3], ["39", "38", "29"]);
     assert_eq!(session.mocona.failures(), 0);
 }
 

@@ -24,7 +24,17 @@ async fn explain_shows_the_estimates_and_what_was_left_in_place() {
     let session = shop(Mocona::new(), builder()).await;
     let query = "SELECT rank() OVER (ORDER BY price) FROM sale JOIN item ON sale.item = item.id
         WHERE random() < 0.5";
-    assert_snapshot!(session.explain("mocona_plan", query).await, @"");
+    let plan = session.explain("mocona_plan", query).await;
+    let without_costs = plan.lines().filter_map(|line| line.split(" cost=").next());
+    assert_snapshot!(without_costs.skip(1).collect::<Vec<_>>().join("\n"), @"
+    └─ Window  rows=333
+       └─ Filter random() < 0.5  rows=333
+          └─ HashJoin item.id = sale.item build=left  rows=1000
+             ├─ Scan item  rows=10
+             └─ Scan sale  rows=1000
+    Left in place: Window, which no join can cross.
+    Left in place: a volatile expression, which must see the same rows.
+    ");
     assert_snapshot!(session.explain("mocona_plan", "SELECT * FROM sale").await, @"Left alone: it has no joins.");
     let analyzed = session.run(&format!("EXPLAIN ANALYZE {query}")).await;
     assert!(analyzed.iter().map(|row| &row[0]).eq(["mocona_plan", "Plan with Metrics"]));
@@ -44,7 +54,10 @@ async fn a_session_with_mocona_disabled_plans_as_datafusion_alone_does() {
 async fn the_written_order_can_be_pinned() {
     let session = shop(Mocona::new(), builder()).await;
     session.run("SET mocona.reorder_joins = false").await;
-    assert_snapshot!(joins(&session, BADLY_ORDERED).await, @"");
+    assert_snapshot!(joins(&session, BADLY_ORDERED).await, @"
+    HashJoinExec: mode=CollectLeft, join_type=Inner, on=[(id@0, item@0), (id_1@1, shop@1)]
+    CrossJoinExec
+    ");
 }
 
 #[tokio::test]
@@ -86,9 +99,10 @@ async fn the_written_order_also_gets_the_cases_right() {
 #[tokio::test]
 async fn a_query_that_cannot_run_at_all_is_not_counted_as_a_failure() {
     let session = shop(Mocona::new(), builder()).await;
-    let query = "SELECT * FROM item JOIN shop ON item.id = shop.id
-        WHERE price = (SELECT id FROM sale WHERE sale.item > item.id LIMIT 1)";
-    assert!(run(&session.context, query).await.is_err());
+    let query = "SELECT * FROM item i JOIN shop ON i.id = shop.id
+        WHERE price = (SELECT max(id) FROM sale WHERE item > i.id)";
+    let error = run(&session.context, query).await.unwrap_err().to_string();
+    assert!(error.contains("ScalarSubquery"), "{error}");
     assert_eq!(session.mocona.failures(), 0);
 }
 

@@ -7,7 +7,7 @@ use datafusion::arrow::util::display::{ArrayFormatter, FormatOptions};
 use datafusion::common::Result;
 use datafusion::execution::SessionStateBuilder;
 use datafusion::prelude::{SessionConfig, SessionContext};
-use mocona::relational::{Algorithm, CostModel, Join, Op, Planner, Relational};
+use mocona::relational::{Algorithm, CostModel, Join, JoinRates, Op, Planner, Relational};
 use mocona_datafusion::Mocona;
 use tempfile::TempDir;
 
@@ -180,6 +180,10 @@ impl<F: Fn(Algorithm, &Join, [f64; 3]) -> f64 + Send + Sync + 'static> CostModel
 
     fn join_floor(&self, _: f64, _: f64, _: f64) -> f64 {
         0.0
+    }
+
+    fn join_rates(&self) -> JoinRates {
+        JoinRates::default()
     }
 
     fn other(&self, _: &Op, _: f64, _: f64) -> f64 {
