@@ -10,7 +10,7 @@ use crate::error::Error;
 use crate::model::Model;
 use crate::plan::Optimized;
 use crate::rule::{Rule, RuleIndex};
-use crate::search::{Helpers, Inspector, search};
+use crate::search::{Helpers, Search, search};
 use crate::tree::Tree;
 
 /// More threads than this are taken for a mistake.
@@ -66,17 +66,17 @@ impl<M: Model> Optimizer<M> {
         required: M::Props,
         config: &Config,
     ) -> Result<Optimized<M>, Error> {
-        self.inspect(tree, required, config, None)
+        self.with_search(tree, required, config, Search::run)
     }
 
-    /// Optimizes, and shows the finished search to `inspector`.
-    pub(crate) fn inspect(
+    /// Sets up a search, for `run` to carry out.
+    pub(crate) fn with_search<T>(
         &self,
         tree: &Tree<M::Op>,
         required: M::Props,
         config: &Config,
-        inspector: Option<Inspector<'_, M>>,
-    ) -> Result<Optimized<M>, Error> {
+        run: impl FnOnce(&Search<M>) -> Result<T, Error>,
+    ) -> Result<T, Error> {
         let engine = self.without(&config.disabled)?;
         let helpers = match &config.threads {
             Threads::Count(count) if !(1..=MOST_THREADS).contains(count) => {
@@ -89,7 +89,7 @@ impl<M: Model> Optimizer<M> {
                 Helpers { count: pool.current_num_threads() - 1, pool: Some(Arc::clone(pool)) }
             }
         };
-        Error::catch(|| search(engine, tree, required, config, helpers, inspector))
+        Error::catch(|| run(&search(engine, tree, required, config, helpers)))
     }
 
     /// The engine without the rules of these names.

@@ -11,6 +11,7 @@ mod cost;
 mod goal;
 #[path = "../../src/memo/identity.rs"]
 mod identity;
+#[expect(dead_code, reason = "a simulation has no threads to check")]
 #[path = "../../src/scheduler/mod.rs"]
 mod scheduler;
 #[path = "../../src/memo/table.rs"]

@@ -12,6 +12,7 @@
 
 mod gate;
 mod queue;
+mod simulate;
 
 use gate::Dependents;
 pub(crate) use gate::Gate;
@@ -81,29 +82,51 @@ impl<T> Scheduler<T> {
     fn run<'g>(&self, runner: &mut impl Runner<'g, Task = T>, stack: &mut Vec<T>) -> bool {
         // Tasks below this one have declined to share, and have not run since.
         let mut unasked = 0;
-        while let Some(top) = stack.len().checked_sub(1) {
+        while !stack.is_empty() {
             if self.queue.is_closed() {
                 return false;
             }
-            unasked = unasked.min(top);
-            while unasked <= top && self.queue.is_hungry() {
-                match runner.share(&mut stack[unasked]) {
-                    Some(task) => self.spawn(task),
-                    None => unasked += 1,
-                }
-            }
-            unasked = unasked.min(top);
-            match runner.step(&mut stack[top]) {
-                Step::Call(child) => stack.push(child),
-                Step::Yield => {}
-                Step::Wait { gates, count } => {
-                    let task = stack.swap_remove(top);
-                    stack.extend(self.dependents.park(task, &gates, count));
-                }
-                Step::Done => runner.retire(stack.swap_remove(top)),
-            }
+            self.share(runner, stack, &mut unasked);
+            self.step(runner, stack, &mut unasked);
         }
         true
+    }
+
+    /// Asks the oldest tasks for work while a worker is idle.
+    #[inline]
+    fn share<'g>(
+        &self,
+        runner: &mut impl Runner<'g, Task = T>,
+        stack: &mut [T],
+        unasked: &mut usize,
+    ) {
+        while *unasked < stack.len() && self.queue.is_hungry() {
+            match runner.share(&mut stack[*unasked]) {
+                Some(task) => self.spawn(task),
+                None => *unasked += 1,
+            }
+        }
+    }
+
+    /// Steps the top task.
+    #[inline]
+    fn step<'g>(
+        &self,
+        runner: &mut impl Runner<'g, Task = T>,
+        stack: &mut Vec<T>,
+        unasked: &mut usize,
+    ) {
+        let top = stack.len() - 1;
+        match runner.step(&mut stack[top]) {
+            Step::Call(child) => stack.push(child),
+            Step::Yield => {}
+            Step::Wait { gates, count } => {
+                let task = stack.swap_remove(top);
+                stack.extend(self.dependents.park(task, &gates, count));
+            }
+            Step::Done => runner.retire(stack.swap_remove(top)),
+        }
+        *unasked = top.min(*unasked).min(stack.len().saturating_sub(1));
     }
 
     fn stall<'g>(&self, runner: &mut impl Runner<'g, Task = T>) {

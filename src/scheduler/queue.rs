@@ -51,6 +51,16 @@ impl<T> Queue<T> {
         }
     }
 
+    /// Stands in for idle workers, in a simulation.
+    pub fn set_hunger(&self, hunger: i32) {
+        self.hunger.store(hunger, Ordering::SeqCst);
+    }
+
+    /// Takes the tasks that are ready, in a simulation.
+    pub fn drain(&self) -> impl Iterator<Item = T> {
+        std::iter::from_fn(|| self.ready.pop())
+    }
+
     /// Waits for a task. There is none once the queue is closed.
     pub fn pop(&self) -> Option<T> {
         self.hunger.fetch_add(1, Ordering::Relaxed);

@@ -19,7 +19,8 @@ mod watch;
 mod worker;
 
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Weak};
+use std::sync::{Arc, OnceLock, Weak};
+use std::time::Duration;
 
 use parking_lot::{Mutex, RwLock};
 use rayon::ThreadPool;
@@ -66,27 +67,23 @@ pub(crate) struct Search<M: Model> {
     tally: Mutex<Tally>,
     error: Mutex<Option<Error>>,
     /// What each worker did, if the search is traced.
-    timelines: Option<Mutex<Vec<Timeline>>>,
+    timelines: OnceLock<Mutex<Vec<Timeline>>>,
 }
 
-/// Looks at a search that has ended, for a trace.
-pub(crate) type Inspector<'a, M> = &'a mut dyn FnMut(&Search<M>);
-
-/// Runs one search to its end.
+/// Sets up one search.
 pub(crate) fn search<M: Model>(
     engine: Arc<Engine<M>>,
     tree: &Tree<M::Op>,
     required: M::Props,
     config: &Config,
     helpers: Helpers,
-    inspector: Option<Inspector<'_, M>>,
-) -> Result<Optimized<M>, Error> {
+) -> Arc<Search<M>> {
     let watch = Watch::new(config);
     let memo = Memo::new(helpers.count + 1);
     let root = tree.fold(|op, inputs: &[Handle]| {
         memo.intern(0, &*engine.model, op.clone(), inputs.into()).handle()
     });
-    let search = Arc::new_cyclic(|this| Search {
+    Arc::new_cyclic(|this| Search {
         engine,
         memo,
         scheduler: Scheduler::new(),
@@ -101,22 +98,37 @@ pub(crate) fn search<M: Model>(
         present: RwLock::new(()),
         tally: Mutex::default(),
         error: Mutex::new(None),
-        timelines: inspector.is_some().then(Mutex::default),
-    });
-    search.work(0, Some(Task::Query));
-    let _alone = search.present.write();
-    let result = search.result();
-    if let (Some(inspect), Ok(_) | Err(Error::NoPlan { .. })) = (inspector, &result) {
-        inspect(&search);
-    }
-    result
+        timelines: OnceLock::new(),
+    })
 }
 
 impl<M: Model> Search<M> {
+    /// Runs the search to its end.
+    pub(crate) fn run(&self) -> Result<Optimized<M>, Error> {
+        self.work(0, Some(Task::Query));
+        let _alone = self.present.write();
+        self.result()
+    }
+
+    /// Makes the workers time their tasks, for [`Search::survey`].
+    pub(crate) fn keep_timelines(&self) {
+        self.timelines.get_or_init(Mutex::default);
+    }
+
+    /// Plays all workers on this thread. Returns the time at the end, and their time in tasks.
+    pub(crate) fn simulate(&self) -> (Duration, Duration) {
+        let mut workers: Vec<_> =
+            (0..=self.helpers.count).map(|at| Worker::new(self, at)).collect();
+        workers[0].may_recruit = false;
+        let times = self.scheduler.simulate(&mut workers, Task::Query, worker::SOLO);
+        workers.into_iter().for_each(|worker| self.tally.lock().add(worker.tally));
+        times
+    }
+
     fn work(&self, index: usize, first: Option<Task<M>>) {
         let mut worker = Worker::new(self, index);
         let run = || {
-            match &self.timelines {
+            match self.timelines.get() {
                 None => self.scheduler.work(&mut worker, first),
                 Some(timelines) => {
                     let mut timed = Timed::new(&mut worker);
@@ -154,7 +166,7 @@ impl<M: Model> Search<M> {
         self.scheduler.stop();
     }
 
-    fn result(&self) -> Result<Optimized<M>, Error> {
+    pub(crate) fn result(&self) -> Result<Optimized<M>, Error> {
         if let Some(error) = self.error.lock().take() {
             return Err(error);
         }

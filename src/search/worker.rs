@@ -17,7 +17,7 @@ use crate::rule::{Class, Handle, Handles, Matched, Output, Rule, RuleIndex};
 use crate::scheduler::{Gate, Runner, Step};
 
 /// A search that ends sooner than this never wakes a second thread.
-const SOLO: Duration = Duration::from_micros(400);
+pub(super) const SOLO: Duration = Duration::from_micros(400);
 /// A worker looks at the memo's size, and at whether to wake others, once in so many tasks.
 const TASKS_PER_CHECK: u32 = 64;
 
@@ -98,7 +98,7 @@ pub(super) struct Worker<'s, M: Model> {
     output: Output<M::Op>,
     pub spare: Vec<Box<OptimizeGroup<M>>>,
     until_check: u32,
-    may_recruit: bool,
+    pub may_recruit: bool,
 }
 
 impl<'s, M: Model> Worker<'s, M> {

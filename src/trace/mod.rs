@@ -4,11 +4,13 @@
 //! page shows. [`Labels`] puts the model's values into words.
 
 pub(crate) mod page;
+mod simulate;
 mod trees;
 
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use page::{Line, Page, Phase, RuleWork};
+pub use simulate::{Simulated, simulate};
 
 use crate::hep::{Program, Rewritten};
 use crate::{Config, Error, Model, Optimized, Optimizer, Plan, RuleProfile, Tree};
@@ -94,18 +96,19 @@ impl Trace {
         let page = &mut self.page;
         page.record_query(optimizer.model(), tree, labels);
         page.rules.retain(|rule| rule.phase == Phase::Hep);
-        let (config, start, mut time) = (profiled(config), Instant::now(), Default::default());
-        let optimized = optimizer.inspect(
-            tree,
-            required,
-            &config,
-            Some(&mut |search| {
-                time = start.elapsed();
+        let mut time = Duration::ZERO;
+        let optimized = optimizer.with_search(tree, required, &profiled(config), |search| {
+            search.keep_timelines();
+            let start = Instant::now();
+            let result = search.run();
+            time = start.elapsed();
+            if let Ok(_) | Err(Error::NoPlan { .. }) = result {
                 page.memo = search.survey(labels, &mut page.texts);
-            }),
-        );
+            }
+            result
+        });
         let result = self.note_error(&optimized)?;
-        self.page.search = Some(page::Summary::new(result, &config, time));
+        self.page.search = Some(page::Summary::new(result, config, time));
         self.record_rules(Phase::Search, &result.rules);
         optimized
     }

@@ -3,6 +3,7 @@
 mod any_model;
 mod browser;
 mod contents;
+mod simulated;
 
 use mocona::relational::{Budget, Comparison, Planner, Query, Table};
 use mocona::trace::Trace;

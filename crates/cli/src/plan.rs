@@ -1,13 +1,14 @@
 //! `mocona plan`.
 
 use std::io::Write;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use clap::{ArgGroup, ValueEnum};
 use datafusion::logical_expr::{self, LogicalPlan};
 use mocona::relational::{Budget, COut, Planner, Relational};
+use mocona::trace::Trace;
 use mocona::{Config, Optimized, Pruning};
 use mocona_datafusion::Mocona;
 use mocona_datafusion::catalog::{Catalog, Statement};
@@ -46,6 +47,9 @@ pub struct Args {
     /// How to print each plan
     #[arg(long, value_enum, default_value = "text")]
     format: Format,
+    /// Write a page that shows why the plan won; later queries get FILE-2.html and so on
+    #[arg(long, value_name = "FILE.html")]
+    trace: Option<PathBuf>,
     /// Files of queries, which may also create and drop views
     #[arg(value_name = "QUERY.sql", required = true)]
     queries: Vec<PathBuf>,
@@ -90,10 +94,13 @@ pub async fn execute(args: Args, out: &mut impl Write) -> Result<()> {
 
     let config = Config { pruning: args.pruning, ..Config::with_threads(args.threads) };
     let mocona = session::plugin(config, &stats).with_planner(args.planner());
+    let mut queries = 0;
     for (statement, &read_time) in script.statements.iter().zip(&script.read_times) {
+        let page = args.trace.as_deref().map(|first| numbered(first, queries + 1));
         if let Some(planned) =
-            plan(&mut catalog, &mocona, statement, read_time, args.repeat).await?
+            plan(&mut catalog, &mocona, statement, read_time, args.repeat, page).await?
         {
+            queries += 1;
             planned.print(statement, args.format, out)?;
             out.flush()?;
         }
@@ -111,6 +118,16 @@ impl Args {
     }
 }
 
+/// The file for the `n`th page: `out.html`, `out-2.html` and so on.
+fn numbered(first: &Path, n: usize) -> PathBuf {
+    if n == 1 {
+        return first.to_owned();
+    }
+    let mut name = first.file_stem().unwrap_or_default().to_owned();
+    name.push(format!("-{n}"));
+    first.with_file_name(name).with_added_extension(first.extension().unwrap_or_default())
+}
+
 /// Plans a query, or carries out a statement that later queries may depend on.
 async fn plan(
     catalog: &mut Catalog,
@@ -118,6 +135,7 @@ async fn plan(
     statement: &Statement,
     read_time: Duration,
     repeat: usize,
+    page: Option<PathBuf>,
 ) -> Result<Option<Planned>> {
     let explain = |error| statement.explain(&error);
     catalog.open_for(statement).await;
@@ -136,6 +154,15 @@ async fn plan(
     };
     let prepared = mocona.prepare(&catalog.context().state(), &query).await.map_err(explain)?;
     let host_ms = session::median_ms(vec![read_time + start.elapsed()]);
+
+    // In a run of its own, since tracing slows the search. The page shows a failure too.
+    if let Some(page) = page {
+        let mut trace = Trace::new(statement.file().to_string_lossy());
+        let traced = prepared.optimize_traced(&mut trace);
+        std::fs::write(&page, trace.html())
+            .with_context(|| format!("{}: cannot write the trace", page.display()))?;
+        traced.map_err(explain)?;
+    }
 
     let mut times = Vec::new();
     loop {

@@ -7,6 +7,7 @@ use datafusion::common::{DataFusionError, Result};
 use datafusion::execution::SessionState;
 use datafusion::logical_expr::{Expr, LogicalPlan};
 use mocona::relational::{Planner, Relational};
+use mocona::trace::Trace;
 use mocona::{Config, Optimized};
 
 use crate::Mocona;
@@ -56,6 +57,12 @@ impl Prepared {
         self.search().map(|(optimized, _)| optimized)
     }
 
+    /// Like [`Prepared::optimize`], and records how the plan came about.
+    pub fn optimize_traced(&self, trace: &mut Trace) -> Result<Optimized<Relational>> {
+        let (tree, _) = import(&self.plan, &self.subqueries, &self.tables)?;
+        self.planner.plan_traced(&tree, &self.config, trace).map_err(external)
+    }
+
     /// Optimizes the statement, and gives the result in DataFusion's terms too.
     pub(crate) fn choose(&self) -> Result<(Optimized<Relational>, LogicalPlan, Choices)> {
         let (optimized, host) = self.search()?;
@@ -65,9 +72,12 @@ impl Prepared {
 
     pub(crate) fn search(&self) -> Result<(Optimized<Relational>, Host<'_>)> {
         let (tree, host) = import(&self.plan, &self.subqueries, &self.tables)?;
-        let optimized = self.planner.plan(&tree, &self.config);
-        Ok((optimized.map_err(|error| DataFusionError::External(error.into()))?, host))
+        Ok((self.planner.plan(&tree, &self.config).map_err(external)?, host))
     }
+}
+
+fn external(error: mocona::Error) -> DataFusionError {
+    DataFusionError::External(error.into())
 }
 
 /// The different scalar subqueries of a plan, at any depth, or `None` if it has a subquery that

@@ -49,7 +49,7 @@ struct Surveyor<'a, 's, M: Model> {
 impl<M: Model> Search<M> {
     pub(crate) fn survey(&self, labels: &dyn Labels<M>, texts: &mut Texts) -> Survey {
         let (memo, index) = (&self.memo, &Index::new(&self.memo));
-        let mut timelines = self.timelines.as_ref().map_or(vec![], |all| all.lock().split_off(0));
+        let mut timelines = self.timelines.get().map_or(vec![], |all| all.lock().split_off(0));
         timelines.sort_by_key(|timeline| timeline.worker);
         let (worker, timelines) = (Worker::new(self, 0), timelines.as_slice());
         let (plan, queue, queued, items, work) = Default::default();

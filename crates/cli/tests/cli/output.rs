@@ -33,6 +33,17 @@ fn plan_prints_the_documented_fields() {
 }
 
 #[test]
+fn each_query_gets_a_trace_page() {
+    let folder = shop().with("other.sql", "SELECT name FROM item");
+    folder.ok("plan --data data --trace why.html q.sql other.sql");
+    let page = |name| std::fs::read_to_string(folder.path(name)).unwrap();
+    assert!(page("why.html").contains("HashJoin item.id = sale.item"));
+    assert!(page("why-2.html").contains(r#""title":"other.sql""#));
+    let error = folder.error("plan --data data --trace nowhere/why.html q.sql");
+    assert!(error.starts_with("nowhere/why.html: cannot write the trace: "), "{error}");
+}
+
+#[test]
 fn aggressive_pruning_is_never_exact() {
     assert_eq!(shop().json("plan --data data --pruning aggressive q.sql")[0]["exact"], false);
 }
