@@ -46,7 +46,7 @@ pub trait Space<M: Model>: Send + Sync {
         1
     }
 
-    /// A quick prediction for a group or an input. It is asked for at every split.
+    /// A quick prediction for a group or an input. It may be asked for at every split.
     fn predict(&self, key: Key) -> Prediction;
 
     /// A prediction that may take longer. It is asked for once, when the group is made.

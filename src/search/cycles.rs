@@ -41,6 +41,9 @@ pub(super) fn resolve<M: Model>(memo: &Memo<M>, tasks: &mut [Task<M>]) {
 /// Closes the goal that does best with its settled alternatives, as Dijkstra's algorithm would.
 /// Each of its other alternatives contains a plan for a waiting goal, and so does no better.
 fn close_cheapest<M: Model>(memo: &Memo<M>, tasks: &mut [&mut OptimizeGroup<M>]) {
+    if tasks.iter().any(|task| task.holds_back(memo)) {
+        return tasks.iter_mut().for_each(|task| task.eager = true);
+    }
     let settled = tasks.iter().map(|task| (task.round.settled(memo), task.round.goal));
     let Some(((least, _), goal)) = settled.min_by_key(|&(score, _)| score) else { return };
     for task in tasks.iter_mut().filter(|task| task.round.goal == goal || least == Cost::INFINITE) {

@@ -8,7 +8,7 @@ use super::stream::{Open, Split, Stream};
 use super::worker::{Busy, Need, Task, Worker};
 use super::{enforce, implement};
 use crate::cost::Cost;
-use crate::memo::{ExprId, GoalId};
+use crate::memo::{ExprId, GoalId, Memo, Rank};
 use crate::model::Model;
 use crate::scheduler::Step;
 
@@ -50,6 +50,8 @@ pub(super) struct OptimizeGroup<M: Model> {
     retried: bool,
     /// How many alternatives have been started.
     started: u32,
+    /// Whether to go on to other alternatives even while the first is waiting.
+    pub eager: bool,
 }
 
 impl<M: Model> OptimizeGroup<M> {
@@ -78,11 +80,11 @@ impl<M: Model> OptimizeGroup<M> {
     #[inline]
     fn new(worker: &mut Worker<'_, M>, round: Round<M>) -> Box<Self> {
         worker.tally.counts.tasks += 1;
-        let (cursor, retried, started) = (Cursor::Closed, false, 0);
+        let (cursor, retried, started, eager) = (Cursor::Closed, false, 0, false);
         match worker.spare.pop() {
             Some(mut task) => {
-                (task.round, task.cursor, task.retried, task.started) =
-                    (round, cursor, retried, started);
+                (task.round, task.cursor) = (round, cursor);
+                (task.retried, task.started, task.eager) = (retried, started, eager);
                 task
             }
             None => {
@@ -95,6 +97,7 @@ impl<M: Model> OptimizeGroup<M> {
                     deferred,
                     retried,
                     started,
+                    eager,
                 })
             }
         }
@@ -114,7 +117,7 @@ impl<M: Model> OptimizeGroup<M> {
                 if let Some(child) = self.run(worker, job) {
                     return Step::Call(child);
                 }
-            } else if self.refill(worker, hurried) {
+            } else if !self.awaits_first(worker) && self.refill(worker, hurried) {
                 self.retried = false;
             } else if self.deferred.is_empty() {
                 self.round.leave(worker);
@@ -130,6 +133,23 @@ impl<M: Model> OptimizeGroup<M> {
                 return Step::Yield;
             }
         }
+    }
+
+    /// Whether the first split is waiting for another task. The other splits have no good limit
+    /// until it is done, and trying them meanwhile could be many times the work.
+    #[inline]
+    fn awaits_first(&self, worker: &Worker<'_, M>) -> bool {
+        !self.deferred.is_empty() && self.holds_back(worker.memo)
+    }
+
+    /// Whether splits are kept back for the sake of the first.
+    pub fn holds_back(&self, memo: &Memo<M>) -> bool {
+        !self.eager && self.stream.has_candidates() && !self.has_limit(memo)
+    }
+
+    /// Whether some alternative has been tried, so that the limit is as good as it will soon be.
+    fn has_limit(&self, memo: &Memo<M>) -> bool {
+        self.started > 1 || self.round.incumbent(memo).is_some()
     }
 
     /// Steps a job, and keeps it if it cannot finish yet. Returns a task that must run first.
@@ -221,11 +241,12 @@ impl<M: Model> OptimizeGroup<M> {
 
     /// Gives an idle worker some alternatives, but only once the first has set a limit for them.
     pub fn share(&mut self, worker: &mut Worker<'_, M>) -> Option<Task<M>> {
-        let tried = self.started > 1 || self.round.incumbent(worker.memo).is_some();
+        let tried = self.has_limit(worker.memo);
         if worker.search.watch.is_hurried() {
             return None;
         }
-        if self.stream.can_share(tried) {
+        let limit = tried.then(|| self.round.limit(worker, Rank::FIRST));
+        if self.stream.can_share(limit, !self.agenda.is_empty()) {
             let mut helper = Self::new(worker, self.round.join());
             self.stream.share(&mut helper.stream);
             helper.started = self.started;

@@ -94,7 +94,7 @@ impl<M: Model> Round<M> {
 
     /// Leaves the round. The last to leave publishes the outcome and wakes the goal's dependents.
     #[inline]
-    pub fn leave(&mut self, worker: &Worker<'_, M>) {
+    pub fn leave(&mut self, worker: &mut Worker<'_, M>) {
         let least = self.crew.take().map_or(Some(self.least), |crew| crew.leave(self.least));
         let Some(least) = least else { return };
         let goal = worker.memo.goal(self.goal);
@@ -104,6 +104,7 @@ impl<M: Model> Round<M> {
             // next request usually comes with a limit only a little higher.
             None => goal.raise(least),
         }
+        worker.refresh(self.goal);
         worker.search.scheduler.release(&goal.gate);
     }
 }

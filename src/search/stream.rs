@@ -4,6 +4,7 @@ use std::cmp::Ordering;
 use std::collections::BinaryHeap;
 use std::ops::{ControlFlow, Range};
 
+use super::cache::Cache;
 use super::implement::{self, cheapest, describe};
 use super::optimize::{Agenda, Job};
 use super::propagate::{Adopt, Inputs};
@@ -110,12 +111,16 @@ impl Eq for Candidate {}
 /// Takes the splits of one group from a [`Space`], and keeps those that may win.
 pub struct Splits<'a, M: Model> {
     memo: &'a Memo<M>,
+    cache: &'a mut Cache,
+    /// Whether other workers may be changing the memo.
+    is_shared: bool,
     watch: &'a Watch,
     group: &'a Keyed<M>,
     required: &'a M::Props,
     limit: Cost,
     /// The place of the next split.
     place: u64,
+    /// The least bound among the rejected splits.
     least_rejected: Cost,
     kept: Vec<Candidate>,
 }
@@ -145,13 +150,13 @@ impl<M: Model> Splits<'_, M> {
         right: Key,
         floor: impl FnOnce(f64, f64) -> Cost,
     ) -> ControlFlow<()> {
-        let (l, r) = (self.known(space, left), self.known(space, right));
-        let floor = floor(l.size, r.size);
-        let bound = floor + l.bound + r.bound;
-        if bound < self.limit {
-            self.kept.push(Candidate { bound, place: self.place, floor, keys: [left, right] });
-        } else {
-            self.least_rejected = self.least_rejected.min(bound);
+        let l = self.known(space, left);
+        // One side may be enough to show that the split neither wins nor lowers the group's bound.
+        if l.bound < self.least_rejected {
+            let r = self.known(space, right);
+            if l.bound + r.bound < self.least_rejected {
+                self.weigh([left, right], floor(l.size, r.size), [l.bound, r.bound]);
+            }
         }
         self.place += 1;
         if self.place.is_multiple_of(SPLITS_PER_CHECK) {
@@ -162,10 +167,34 @@ impl<M: Model> Splits<'_, M> {
     }
 
     #[inline(always)]
-    fn known(&self, space: &impl Space<M>, key: Key) -> Prediction {
-        let found =
-            if space.input(key).is_some() { None } else { self.memo.peek(self.group.space, key) };
-        found.unwrap_or_else(|| space.predict(key))
+    fn weigh(&mut self, keys: [Key; 2], floor: Cost, inputs: [Cost; 2]) {
+        let bound = floor + inputs[0] + inputs[1];
+        if bound < self.limit {
+            self.kept.push(Candidate { bound, place: self.place, floor, keys });
+        } else if bound < self.least_rejected {
+            // The group's bound is about to rest on this split, and others may have raised its sides.
+            let latest = |side: usize| match self.is_shared {
+                true => {
+                    self.memo.peek(self.group.space, keys[side]).map_or(inputs[side], |p| p.bound)
+                }
+                false => inputs[side],
+            };
+            self.least_rejected = self.least_rejected.min(floor + latest(0) + latest(1));
+        }
+    }
+
+    #[inline(always)]
+    fn known(&mut self, space: &impl Space<M>, key: Key) -> Prediction {
+        self.cache.get(self.group.space, key).unwrap_or_else(|| self.learn(space, key))
+    }
+
+    #[inline(never)]
+    fn learn(&mut self, space: &impl Space<M>, key: Key) -> Prediction {
+        let id = self.group.space;
+        let found = if space.input(key).is_some() { None } else { self.memo.peek(id, key) };
+        let known = found.unwrap_or_else(|| space.predict(key));
+        self.cache.put(id, key, known);
+        known
     }
 
     #[cold]
@@ -230,7 +259,10 @@ impl Stream {
         // The heap lends its memory for the first part; later ones are added to it.
         let kept =
             if before == 0 { std::mem::take(&mut self.candidates).into_vec() } else { vec![] };
+        let mut cache = std::mem::take(&mut worker.cache);
         let mut splits = Splits {
+            cache: &mut cache,
+            is_shared: worker.search.helpers.count > 0 && !worker.may_recruit,
             memo: worker.memo,
             watch: &worker.search.watch,
             group,
@@ -245,6 +277,7 @@ impl Stream {
             (splits.place - first) as usize
         });
         let Splits { place, least_rejected, kept, .. } = splits;
+        worker.cache = cache;
         if place - first >= SPLITS_PER_CHECK {
             worker.check();
         }
@@ -285,7 +318,7 @@ impl Stream {
             }
             // Bounds may have risen since the split was streamed, and a new group's is refined.
             let groups = best.keys.map(|key| memo.keyed(worker.index, space, key));
-            let bound = best.floor + groups.iter().map(|g| memo.goal(g.goal()).bound()).sum();
+            let bound = best.floor + groups.iter().map(|group| worker.refresh(group.goal())).sum();
             if bound >= limit {
                 round.reject(worker, bound, 1);
             } else if bound > best.bound
@@ -299,9 +332,12 @@ impl Stream {
         }
     }
 
-    /// Whether another worker could take a part, or else a split if `tried` one first.
-    pub fn can_share(&self, tried: bool) -> bool {
-        self.parts.len() > 1 || (tried && self.parts.is_empty() && self.has_candidates())
+    /// Whether another worker could take a part, or else a split once there is a `limit` for it.
+    /// A task that is not `busy` with a split keeps its last, or that would be passed around.
+    pub fn can_share(&self, limit: Option<Cost>, busy: bool) -> bool {
+        let may_win = |limit| self.candidates.peek().is_some_and(|best| best.bound < limit);
+        let spare = self.parts.is_empty() && (busy || self.candidates.len() > 1);
+        self.parts.len() > 1 || (spare && limit.is_some_and(may_win))
     }
 
     /// Moves half of what is left to `other`.

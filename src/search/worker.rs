@@ -4,16 +4,17 @@ use std::time::{Duration, Instant};
 
 use smallvec::SmallVec;
 
+use super::cache::Cache;
 use super::explore::Explore;
 use super::optimize::OptimizeGroup;
 use super::propagate::{Inputs, Outcome};
 use super::{Search, cycles};
 use crate::cost::Cost;
 use crate::error::Error;
-use crate::memo::{GoalId, GroupId, Memo};
+use crate::memo::{GoalId, GroupId, Keyed, Memo, Subject};
 use crate::model::{Model, Operator, Ways};
 use crate::plan::{Counts, RuleProfile, Stop};
-use crate::rule::{Class, Handle, Handles, Matched, Output, Rule, RuleIndex};
+use crate::rule::{Class, Handle, Handles, Matched, Output, Prediction, Rule, RuleIndex};
 use crate::scheduler::{Gate, Runner, Step};
 
 /// A search that ends sooner than this never wakes a second thread.
@@ -93,6 +94,7 @@ pub(super) struct Worker<'s, M: Model> {
     pub rules: &'s RuleIndex<M>,
     pub index: usize,
     pub tally: Tally,
+    pub cache: Cache,
     /// Buffers, kept for their memory.
     pub ways: Ways<M>,
     output: Output<M::Op>,
@@ -115,6 +117,7 @@ impl<'s, M: Model> Worker<'s, M> {
                 counts: Counts::default(),
                 rules: vec![RuleProfile::default(); profiled],
             },
+            cache: Cache::default(),
             ways: Ways(Vec::new()),
             output: Output::default(),
             spare: Vec::new(),
@@ -144,6 +147,16 @@ impl<'s, M: Model> Worker<'s, M> {
             self.may_recruit = false;
             self.search.recruit();
         }
+    }
+
+    /// A goal's bound as it is now. For a keyed group, the cache is brought up to date with it.
+    #[inline]
+    pub fn refresh(&mut self, goal: GoalId) -> Cost {
+        let bound = self.memo.goal(goal).bound();
+        if let Subject::Keyed(Keyed { space, key, size, .. }) = *self.memo.subject(goal) {
+            self.cache.put(space, key, Prediction { bound, size });
+        }
+        bound
     }
 
     /// Runs a call of a rule, which returns how many results it gave, and times it on request.
