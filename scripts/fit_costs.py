@@ -15,9 +15,10 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import numpy
+
 from mocona_run import add_binary_option, run
 
-CONSTANTS = "scan compute build probe key output merge pair aggregate group sort".split()
+CONSTANTS = ["scan", "compute", "build", "probe", "key", "output", "merge", "pair", "aggregate", "group", "sort"]
 SIZES = [1_000, 10_000, 100_000, 1_000_000, 4_000_000]
 # DataFusion indexes dense keys directly, and hashes sparse ones.
 KEYS = ["dense", "sparse"]
@@ -59,7 +60,7 @@ def experiments() -> Iterator[Experiment]:
         if max(build, probe) >= SIZES[-2]:
             yield "", join(build, probe, f"b.{key} = p.{key}"), work
         if build <= SIZES[2] < probe and key == KEYS[0]:
-            two_keys = join(build, probe, f"b.dense = p.dense AND b.sparse = p.sparse")
+            two_keys = join(build, probe, "b.dense = p.dense AND b.sparse = p.sparse")
             yield "", two_keys, work | {"key": build + probe}
         if build <= probe == SIZES[-2]:
             sorts = {"merge": build + probe, "sort": comparisons(build) + comparisons(probe)}

@@ -15,6 +15,7 @@ import time
 from pathlib import Path
 
 import duckdb
+
 from mocona_run import add_binary_option, run
 
 ENGINES = ["datafusion", "mocona", "duckdb"]

@@ -6,6 +6,7 @@
 
 use std::cell::{Cell, OnceCell, RefCell};
 use std::collections::VecDeque;
+use std::time::Duration;
 
 pub(crate) use crossbeam::utils::CachePadded;
 pub(crate) use loom::sync::atomic::{AtomicBool, AtomicI32, AtomicU32, AtomicU64, Ordering, fence};
@@ -92,6 +93,14 @@ impl<T> Mutex<T> {
     }
 }
 
+pub(crate) struct Woken;
+
+impl Woken {
+    pub fn timed_out(&self) -> bool {
+        false
+    }
+}
+
 pub(crate) struct Condvar(loom::sync::Condvar);
 
 impl Condvar {
@@ -101,6 +110,12 @@ impl Condvar {
 
     pub fn wait<T>(&self, guard: &mut Guard<'_, T>) {
         guard.0 = self.0.wait(guard.0.take().unwrap()).ok();
+    }
+
+    /// It never times out, or a lost wake-up would go unnoticed.
+    pub fn wait_for<T>(&self, guard: &mut Guard<'_, T>, _: Duration) -> Woken {
+        self.wait(guard);
+        Woken
     }
 
     pub fn notify_one(&self) {

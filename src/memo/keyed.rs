@@ -71,14 +71,27 @@ impl<M: Model> Memo<M> {
 
     /// The group for a key, which is made if need be.
     pub fn keyed(&self, worker: usize, id: SpaceId, key: Key) -> GroupId {
+        self.keyed_as(worker, id, key, None)
+    }
+
+    /// The same, for a caller that may have the space's prediction at hand.
+    #[inline]
+    pub fn keyed_as(
+        &self,
+        worker: usize,
+        id: SpaceId,
+        key: Key,
+        predicted: Option<Prediction>,
+    ) -> GroupId {
         let Opened { space, inputs, .. } = self.space(id);
         if let Some(input) = space.input(key) {
             return inputs[input];
         }
         let same = |goal| self.with_key(goal, id, key).is_some();
         GroupId(self.intern_goal(worker, key_hash(id, key), same, || {
-            let Prediction { bound, size } = space.refine(key);
+            let Prediction { bound, size } = predicted.unwrap_or_else(|| space.predict(key));
             let keyed = Keyed { space: id, key, size, facts: OnceBox::new() };
+            let bound = bound.max(space.refine(key).unwrap_or_default());
             Entry { goal: Goal::new(bound), subject: Subject::Keyed(keyed) }
         }))
     }

@@ -120,6 +120,12 @@ impl<M: Model> Memo<M> {
         &self.goals.get(id.0).subject
     }
 
+    #[inline]
+    pub fn goal_and_subject(&self, id: GoalId) -> (&Goal, &Subject<M>) {
+        let Entry { goal, subject } = self.goals.get(id.0);
+        (goal, subject)
+    }
+
     /// A goal's group, and what it requires.
     #[inline]
     pub fn parts(&self, id: GoalId) -> (GroupId, M::Props) {

@@ -32,6 +32,13 @@ impl<T: Clone + Eq + Hash> Names<T> {
         known.unwrap_or_else(add).into()
     }
 
+    /// Roughly how much memory the names take.
+    pub fn bytes(&self) -> usize {
+        /// A value's share of the table, with the levels that it has outgrown.
+        const SLOTS: usize = 64;
+        self.values.len() * (size_of::<T>() + SLOTS)
+    }
+
     /// The value that `key` was given for.
     pub fn value(&self, key: Key) -> &T {
         self.values.get(key as u32)

@@ -88,7 +88,7 @@ impl JoinGraph {
 
 impl Edge {
     /// The leaves that it needs, on either side.
-    pub fn needs(&self) -> impl Iterator<Item = usize> {
+    pub fn needs(&self) -> impl Iterator<Item = usize> + Clone {
         self.left.iter().chain(&self.right).copied()
     }
 }

@@ -2,11 +2,12 @@
 
 use std::borrow::Cow;
 use std::sync::Arc;
+use std::time::Instant;
 
 use super::check::check;
 use super::rules::join_as_written;
 use super::{Budget, Names, Op, Props, Relational, joins, rewrite_rules, search_rules};
-use crate::hep::Program;
+use crate::hep::{Program, Rewritten};
 use crate::trace::Trace;
 use crate::{Config, Error, Optimized, Optimizer, Rule, Tree};
 
@@ -48,7 +49,7 @@ impl Planner {
     }
 
     /// Keeps joins in the order in which they were written. Filters still move down, and each
-    /// join still gets its cheapest algorithm and build side.
+    /// join still gets its cheapest algorithm and build side. No plan is then called exact.
     #[must_use]
     pub fn pin_join_order(self) -> Self {
         Planner::assemble(self.rewrites, true, self.optimizer)
@@ -99,8 +100,14 @@ impl Planner {
     ///
     /// As for [`Planner::rewrite`] and [`Optimizer::optimize`].
     pub fn plan(&self, query: &Tree<Op>, config: &Config) -> Result<Optimized<Relational>, Error> {
-        let rewritten = self.rewrite(query, config)?;
-        self.optimizer.optimize(&rewritten, Props::default(), &self.for_search(config))
+        let Planner { program, optimizer, .. } = self;
+        self.in_two_steps(
+            query,
+            config,
+            &mut (),
+            |(), config| program.run(optimizer.model(), query, config),
+            |(), tree, config| optimizer.optimize(tree, Props::default(), config),
+        )
     }
 
     /// Like [`Planner::plan`], and records how the plan came about. For comparison, the trace also
@@ -115,25 +122,46 @@ impl Planner {
         config: &Config,
         trace: &mut Trace,
     ) -> Result<Optimized<Relational>, Error> {
-        check(query)?;
         let Planner { program, optimizer, .. } = self;
         let names = &Names::of(query.walk().map(Tree::op));
-        let tree = trace.rewrite(program, optimizer.model(), query, &for_hep(config), names)?.tree;
-        let best =
-            trace.optimize(optimizer, &tree, Props::default(), &self.for_search(config), names)?;
+        let best = self.in_two_steps(
+            query,
+            config,
+            trace,
+            |trace, config| trace.rewrite(program, optimizer.model(), query, config, names),
+            |trace, tree, config| trace.optimize(optimizer, tree, Props::default(), config, names),
+        )?;
         if let Ok(written) = self.clone().pin_join_order().plan(query, config) {
             trace.compare_with(&written.plan, names);
         }
         Ok(best)
     }
 
-    /// The search refuses names that it does not know, and it does not know Hep's.
-    fn for_search<'c>(&self, config: &'c Config) -> Cow<'c, Config> {
+    /// Calls `rewrite` and then `search`, each with its own part of `config`.
+    fn in_two_steps<T>(
+        &self,
+        query: &Tree<Op>,
+        config: &Config,
+        state: &mut T,
+        rewrite: impl FnOnce(&mut T, &Config) -> Result<Rewritten<Relational>, Error>,
+        search: impl FnOnce(&mut T, &Tree<Op>, &Config) -> Result<Optimized<Relational>, Error>,
+    ) -> Result<Optimized<Relational>, Error> {
+        let timed = config.deadline.map(|deadline| (deadline, Instant::now()));
+        check(query)?;
+        let rewritten = rewrite(state, &for_hep(config))?;
+
         let mut config = Cow::Borrowed(config);
+        if let Some((deadline, start)) = timed {
+            config.to_mut().deadline = Some(deadline.saturating_sub(start.elapsed()));
+        }
         if !config.disabled.is_empty() {
+            // The search refuses names that it does not know, and it does not know Hep's.
             config.to_mut().disabled.retain(|name| self.program.rule_names().all(|n| n != name));
         }
-        config
+        let mut best = search(state, &rewritten.tree, &config)?;
+        // A loop may have cost Hep a rule that would have moved a filter or freed a join.
+        best.exact &= !self.is_pinned && rewritten.loops.is_empty();
+        Ok(best)
     }
 }
 

@@ -46,12 +46,18 @@ pub trait Space<M: Model>: Send + Sync {
         1
     }
 
+    /// How much memory the space has taken during the search. It counts against the cap.
+    fn bytes(&self) -> usize {
+        0
+    }
+
     /// A quick prediction for a group or an input. It may be asked for at every split.
     fn predict(&self, key: Key) -> Prediction;
 
-    /// A prediction that may take longer. It is asked for once, when the group is made.
-    fn refine(&self, key: Key) -> Prediction {
-        self.predict(key)
+    /// A higher bound than the predicted one, if the space can prove one with more time. It is
+    /// asked for once, when the group is made.
+    fn refine(&self, _key: Key) -> Option<Cost> {
+        None
     }
 
     /// The operator of a split that has passed its bound, over `left` and `right`.

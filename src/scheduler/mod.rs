@@ -63,10 +63,10 @@ impl<T> Scheduler<T> {
     }
 
     /// Works until every task has ended or [`Scheduler::stop`] is called. Exactly one worker
-    /// brings the `first` task; others may join at any time.
+    /// brings the `first` task; others may join at any time, and leave after a long wait for work.
     pub fn work<'g>(&self, runner: &mut impl Runner<'g, Task = T>, mut first: Option<T>) {
-        let mut stack = Vec::new();
-        while let Some(task) = first.take().or_else(|| self.queue.pop()) {
+        let (mut stack, is_helper) = (Vec::new(), first.is_none());
+        while let Some(task) = first.take().or_else(|| self.queue.pop(is_helper)) {
             stack.push(task);
             if !self.run(runner, &mut stack) {
                 return;
@@ -156,6 +156,10 @@ impl<T> Scheduler<T> {
     #[inline]
     pub fn wants_yield(&self) -> bool {
         self.queue.is_hungry() || self.queue.is_closed()
+    }
+
+    pub fn is_stopped(&self) -> bool {
+        self.queue.is_closed()
     }
 
     /// The memory that waiting has taken so far. It is freed only with the scheduler.

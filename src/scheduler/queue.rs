@@ -6,11 +6,20 @@
 //! one sees the other: the sleeper finds the task, or the publisher finds the sleeper. In the
 //! second case the publisher takes the lock, which the sleeper holds until it is waiting, so the
 //! notification cannot come too early.
+//!
+//! A helper sleeps only for so long, and then leaves. Its thread belongs to a pool, and may have
+//! taken up the search while waiting inside a job that the search itself needs. The first worker
+//! never leaves, so every task is still run.
+
+use std::time::Duration;
 
 use crate::sync::{
     AtomicBool, AtomicI32, AtomicU32, CachePadded, Condvar, Mutex, Ordering, SPINS, SegQueue,
     fence, pause,
 };
+
+/// How long a helper sleeps before it leaves.
+const PATIENCE: Duration = Duration::from_millis(20);
 
 pub(super) struct Queue<T> {
     ready: SegQueue<T>,
@@ -61,34 +70,44 @@ impl<T> Queue<T> {
         std::iter::from_fn(|| self.ready.pop())
     }
 
-    /// Waits for a task. There is none once the queue is closed.
-    pub fn pop(&self) -> Option<T> {
+    /// Waits for a task. There is none once the queue is closed, or for a helper that has slept
+    /// too long.
+    pub fn pop(&self, is_helper: bool) -> Option<T> {
         self.hunger.fetch_add(1, Ordering::Relaxed);
         let mut spins = 0;
         while !self.is_closed() {
             if let Some(task) = self.ready.pop() {
                 return Some(task);
             }
-            if spins == SPINS {
-                self.sleep();
-                spins = 0;
-            } else {
+            if spins < SPINS {
                 pause();
                 spins += 1;
+            } else if self.sleep(is_helper) {
+                spins = 0;
+            } else {
+                break;
             }
         }
+        self.hunger.fetch_sub(1, Ordering::Relaxed);
         None
     }
 
-    fn sleep(&self) {
+    /// Returns false if a helper has not been woken in time.
+    fn sleep(&self, is_helper: bool) -> bool {
         let mut guard = self.lock.lock();
         self.sleepers.fetch_add(1, Ordering::Relaxed);
         // Pairs with the fence in `push`.
         fence(Ordering::SeqCst);
+        let mut is_woken = true;
         if self.ready.is_empty() && !self.is_closed() {
-            self.wake.wait(&mut guard);
+            if is_helper {
+                is_woken = !self.wake.wait_for(&mut guard, PATIENCE).timed_out();
+            } else {
+                self.wake.wait(&mut guard);
+            }
         }
         self.sleepers.fetch_sub(1, Ordering::Relaxed);
+        is_woken
     }
 
     /// Sends every worker home, now or when it next looks.

@@ -27,7 +27,7 @@ pub(super) fn expression<M: Model>(
         agenda.push(Job::Open(stream::Open::new(id)));
     }
     if expr.op.is_physical() {
-        agenda.push(Job::Physical(Physical::new(expr.op.clone(), expr.inputs.clone(), None)));
+        agenda.push(Physical::job(expr.op.clone(), expr.inputs.clone(), None));
     }
     fire(worker, round, agenda, expr.matched(), None);
     Ok(())
@@ -45,7 +45,7 @@ pub(super) fn fire<'s: 'm, 'm, M: Model>(
     let (memo, index) = (worker.memo, worker.rules);
     let mut forms = 0;
     let mut take = |worker: &mut Worker<'s, M>, made| match (made, streamed) {
-        (Made::Group(group), None) => agenda.push(Job::Adopt(Adopt { group, label: None })),
+        (Made::Group(group), None) => agenda.push(Adopt::job(group, None)),
         // A split's bound counts on an operator over both of its inputs.
         (Made::Group(_), Some(_)) => {}
         (Made::Expr(op, inputs), Some((estimate, rank))) => {
@@ -54,17 +54,15 @@ pub(super) fn fire<'s: 'm, 'm, M: Model>(
                 ways(worker, round, agenda, &op, &inputs, Some(estimate), rank.form(forms));
             } else {
                 let streamed = Some((estimate.clone(), rank.form(forms)));
-                agenda.push(Job::Physical(Physical::new(op, inputs, streamed)));
+                agenda.push(Physical::job(op, inputs, streamed));
             }
         }
-        (Made::Expr(op, inputs), None) => {
-            agenda.push(Job::Physical(Physical::new(op, inputs, None)))
-        }
+        (Made::Expr(op, inputs), None) => agenda.push(Physical::job(op, inputs, None)),
     };
     let selection = &index.of(root.op.kind()).implementations;
     for &rule in &selection.rules {
         let pattern = &index.rules[rule].pattern;
-        if streamed.is_none() || selection.levels == 0 || pattern.depth() == 1 {
+        if streamed.is_none() || pattern.depth() == 1 {
             pattern.bind(memo, Matched { ..root }, |bound| worker.fire(rule, bound, &mut take));
         }
     }
@@ -79,8 +77,8 @@ pub(super) struct Physical<M: Model> {
 }
 
 impl<M: Model> Physical<M> {
-    fn new(op: M::Op, groups: Handles, streamed: Option<(M::Estimate, Rank)>) -> Self {
-        Physical { op, groups, streamed, inputs: Inputs::new(Cost::ZERO) }
+    fn job(op: M::Op, groups: Handles, streamed: Option<(M::Estimate, Rank)>) -> Job<M> {
+        Job::Physical(Box::new(Physical { op, groups, streamed, inputs: Inputs::new(Cost::ZERO) }))
     }
 
     pub fn step(
@@ -202,7 +200,7 @@ pub(super) fn ways<M: Model>(
             worker.tally.counts.tasks += 1;
             task.publish(worker, round, own + least_inputs);
         } else {
-            agenda.push(Job::Propagate(task));
+            agenda.push(Job::Propagate(Box::new(task)));
         }
     }
     worker.ways.0 = ways;

@@ -122,7 +122,7 @@ impl<M: Model> Search<M> {
             (0..=self.helpers.count).map(|at| Worker::new(self, at)).collect();
         workers[0].may_recruit = false;
         let times = self.scheduler.simulate(&mut workers, Task::Query, worker::SOLO);
-        workers.into_iter().for_each(|worker| self.tally.lock().add(worker.tally));
+        workers.into_iter().for_each(|worker| self.tally.lock().add(worker.index, worker.tally));
         times
     }
 
@@ -132,7 +132,8 @@ impl<M: Model> Search<M> {
             match self.timelines.get() {
                 None => self.scheduler.work(&mut worker, first),
                 Some(timelines) => {
-                    let mut timed = Timed::new(&mut worker);
+                    let earlier = timelines.lock().extract_if(.., |it| it.worker == index).next();
+                    let mut timed = Timed::new(&mut worker, earlier);
                     self.scheduler.work(&mut timed, first);
                     timelines.lock().push(timed.finish());
                 }
@@ -142,7 +143,7 @@ impl<M: Model> Search<M> {
         if let Err(error) = Error::catch(run) {
             self.fail(error);
         }
-        self.tally.lock().add(worker.tally);
+        self.tally.lock().add(index, worker.tally);
     }
 
     /// Asks the pool for helpers. The search never waits for one that has not started.
@@ -151,12 +152,18 @@ impl<M: Model> Search<M> {
         let Some(pool) = pool.clone().or_else(|| self.engine.pool(*count)) else { return };
         for index in 1..=*count {
             let search = self.this.clone();
-            pool.spawn(move || {
-                let Some(search) = search.upgrade() else { return };
-                if let Some(_present) = search.present.try_read() {
-                    search.work(index, None);
-                }
-            });
+            pool.spawn(move || Self::help(search, index));
+        }
+    }
+
+    /// Runs on a thread of the pool.
+    fn help(this: Weak<Self>, index: usize) {
+        let Some(search) = this.upgrade() else { return };
+        let Some(_present) = search.present.try_read() else { return };
+        search.work(index, None);
+        if !search.scheduler.is_stopped() {
+            // It was idle. It lets the pool's other jobs run, and then comes back.
+            rayon::spawn_fifo(move || Self::help(this, index));
         }
     }
 
@@ -173,7 +180,8 @@ impl<M: Model> Search<M> {
         }
         let plan = self.plan()?;
         let stop = self.watch.reason();
-        let Tally { mut counts, rules } = std::mem::take(&mut *self.tally.lock());
+        let Tally { mut counts, rules, workers } = std::mem::take(&mut *self.tally.lock());
+        counts.threads = workers.len() as u64;
         counts.groups = self.memo.groups() as u64;
         counts.merges = self.memo.merges() as u64;
         let rules = rules.into_iter().zip(&self.engine.rules.rules);

@@ -12,7 +12,8 @@ use crate::memo::{ExprId, GoalId, Memo, Rank};
 use crate::model::Model;
 use crate::scheduler::Step;
 
-/// A task that works on one alternative of a goal.
+/// A task that works on one alternative of a goal. Those that hold a model's values are boxed,
+/// since jobs are moved all the time and most are splits.
 pub(super) enum Job<M: Model> {
     /// Explores an expression, unless logical pruning rules out all that it leads to.
     Consider(Consider),
@@ -20,11 +21,11 @@ pub(super) enum Job<M: Model> {
     Implement(ExprId),
     Open(Open),
     Split(Split),
-    Physical(Physical<M>),
+    Physical(Box<Physical<M>>),
     Enforce,
     /// The two forms of the cost-propagate task.
-    Propagate(Propagate<M>),
-    Adopt(Adopt<M>),
+    Propagate(Box<Propagate<M>>),
+    Adopt(Box<Adopt<M>>),
 }
 
 /// The jobs that are ready. The last runs first, so an alternative is finished before the next.
@@ -111,7 +112,8 @@ impl<M: Model> OptimizeGroup<M> {
                 && (self.round.asked < Cost::INFINITE
                     || self.round.incumbent(worker.memo).is_some())
             {
-                self.give_up(self.round.asked);
+                // What a space has found so far may be the best plan, so it is still fetched.
+                self.drop_jobs(self.round.asked, |job| matches!(job, Job::Adopt(_)));
             }
             if let Some(job) = self.agenda.pop() {
                 if let Some(child) = self.run(worker, job) {
@@ -199,7 +201,9 @@ impl<M: Model> OptimizeGroup<M> {
             {
                 return true;
             }
-            let Some(split) = self.stream.next(worker, round, keyed.space) else { return false };
+            let Some(split) = self.stream.next(worker, round, keyed.space) else {
+                return self.stream.has_parts();
+            };
             self.started += 1;
             self.agenda.push(Job::Split(split));
             return true;
@@ -214,7 +218,7 @@ impl<M: Model> OptimizeGroup<M> {
             // The other group derives all that this one would have, and its plan does as well.
             self.cursor = Cursor::Closed;
             self.deferred.clear();
-            self.agenda.push(Job::Adopt(Adopt { group: memo.find(round.group), label: None }));
+            self.agenda.push(Adopt::job(memo.find(round.group), None));
             return true;
         }
         let Some(expr) = next else { return false };
@@ -232,8 +236,12 @@ impl<M: Model> OptimizeGroup<M> {
 
     /// Drops all that is left, none of which costs less than `bound`.
     pub fn give_up(&mut self, bound: Cost) {
-        self.agenda.clear();
-        self.deferred.clear();
+        self.drop_jobs(bound, |_| false);
+    }
+
+    fn drop_jobs(&mut self, bound: Cost, keep: impl Fn(&Job<M>) -> bool) {
+        self.agenda.retain(&keep);
+        self.deferred.retain(|(job, _)| keep(job));
         self.stream.clear();
         self.cursor = Cursor::Closed;
         self.round.note(bound);

@@ -2,7 +2,7 @@
 
 use smallvec::SmallVec;
 
-use super::optimize::OptimizeGroup;
+use super::optimize::{Job, OptimizeGroup};
 use super::round::Round;
 use super::worker::{Busy, Need, Worker};
 use crate::config::Pruning;
@@ -46,30 +46,30 @@ impl Inputs {
         limit: Cost,
     ) -> Result<Outcome<Cost>, Need<M>> {
         let memo = worker.memo;
-        while self.next < count
-            && let Some(best) = memo.best(goal(self.next))
-        {
-            self.spent += best.cost;
-            self.next += 1;
-        }
-        let window = self.next..count.min(self.next + WINDOW);
-        let mut bounds = [Cost::ZERO; WINDOW];
         let mut total = self.spent;
-        for (bound, input) in bounds.iter_mut().zip(window.clone()) {
-            let input = goal(input);
-            *bound = memo.best(input).map_or_else(|| memo.goal(input).bound(), |best| best.cost);
-            total += *bound;
+        let mut unsolved = [None; WINDOW];
+        let (mut seen, mut found) = (self.next, 0);
+        while seen < count.min(self.next + WINDOW) {
+            let (id, state) = (goal(seen), memo.goal(goal(seen)));
+            let best = state.best().map(|best| memo.winner(best).cost);
+            let bound = best.unwrap_or_else(|| state.bound());
+            (total, seen) = (total + bound, seen + 1);
+            if best.is_none() {
+                unsolved[found] = Some((id, state, bound));
+                found += 1;
+            } else if found == 0 {
+                (self.spent, self.next) = (total, seen);
+            }
         }
         if total >= limit {
             return Ok(Outcome::AtLeast(total));
         }
-        if window.is_empty() {
+        if found == 0 {
             return Ok(Outcome::Best(total));
         }
         // An input that another task owns is passed over for one that nobody does.
-        for (bound, input) in bounds.into_iter().zip(window) {
-            let (id, input) = (goal(input), memo.goal(goal(input)));
-            if input.best().is_none() && input.gate.claim() {
+        for &(id, state, bound) in unsolved.iter().flatten() {
+            if state.gate.claim() {
                 let off = worker.search.pruning == Pruning::Off;
                 let limit = if off { Cost::INFINITE } else { limit - (total - bound) };
                 return Err(Need::Call(OptimizeGroup::open(worker, id, limit)));
@@ -151,12 +151,16 @@ impl<M: Model> Propagate<M> {
 
 /// Takes another group's plan as this goal's: after a merge, or from the root of a space.
 pub(super) struct Adopt<M: Model> {
-    pub group: GroupId,
+    group: GroupId,
     /// For a space, the estimate and the rank of the expression that it computes.
-    pub label: Option<(M::Estimate, Rank)>,
+    label: Option<(M::Estimate, Rank)>,
 }
 
 impl<M: Model> Adopt<M> {
+    pub fn job(group: GroupId, label: Option<(M::Estimate, Rank)>) -> Job<M> {
+        Job::Adopt(Box::new(Adopt { group, label }))
+    }
+
     pub fn step(
         &mut self,
         worker: &mut Worker<'_, M>,

@@ -6,7 +6,7 @@ use std::ops::{ControlFlow, Range};
 
 use super::cache::Cache;
 use super::implement::{self, cheapest, describe};
-use super::optimize::{Agenda, Job};
+use super::optimize::Agenda;
 use super::propagate::{Adopt, Inputs};
 use super::round::Round;
 use super::watch::Watch;
@@ -69,7 +69,7 @@ impl Open {
         for (n, &space) in spaces.iter().enumerate().rev() {
             let group = memo.keyed(worker.index, space, memo.space(space).space.root());
             let rank = Rank::OPEN.close(|| n as u64, [rank].into_iter());
-            agenda.push(Job::Adopt(Adopt { group, label: Some((estimate.clone(), rank)) }));
+            agenda.push(Adopt::job(group, Some((estimate.clone(), rank))));
         }
         Ok(())
     }
@@ -116,7 +116,6 @@ pub struct Splits<'a, M: Model> {
     is_shared: bool,
     watch: &'a Watch,
     group: &'a Keyed<M>,
-    required: &'a M::Props,
     limit: Cost,
     /// The place of the next split.
     place: u64,
@@ -125,17 +124,19 @@ pub struct Splits<'a, M: Model> {
     kept: Vec<Candidate>,
 }
 
-impl<M: Model> Splits<'_, M> {
+impl<'a, M: Model> Splits<'a, M> {
+    /// Keeps every split.
+    #[inline]
+    fn new(memo: &'a Memo<M>, cache: &'a mut Cache, watch: &'a Watch, group: &'a Keyed<M>) -> Self {
+        let (limit, least_rejected, kept) = (Cost::INFINITE, Cost::INFINITE, Vec::new());
+        let (is_shared, place) = (false, 0);
+        Splits { memo, cache, is_shared, watch, group, limit, place, least_rejected, kept }
+    }
+
     /// The size that the space predicted for the group.
     #[inline]
     pub fn size(&self) -> f64 {
         self.group.size
-    }
-
-    /// The properties that are required of the group.
-    #[inline]
-    pub fn required(&self) -> &M::Props {
-        self.required
     }
 
     /// Offers the split of the group into `left` and `right`, and tells whether to go on.
@@ -158,9 +159,16 @@ impl<M: Model> Splits<'_, M> {
                 self.weigh([left, right], floor(l.size, r.size), [l.bound, r.bound]);
             }
         }
+        self.skip(space)
+    }
+
+    /// Stands in for a split that the space itself rules out, and tells whether to go on. It lets
+    /// a deadline end a long run of those.
+    #[inline(always)]
+    pub fn skip(&mut self, space: &impl Space<M>) -> ControlFlow<()> {
         self.place += 1;
         if self.place.is_multiple_of(SPLITS_PER_CHECK) {
-            self.check()
+            self.check(space.bytes())
         } else {
             ControlFlow::Continue(())
         }
@@ -173,11 +181,9 @@ impl<M: Model> Splits<'_, M> {
             self.kept.push(Candidate { bound, place: self.place, floor, keys });
         } else if bound < self.least_rejected {
             // The group's bound is about to rest on this split, and others may have raised its sides.
-            let latest = |side: usize| match self.is_shared {
-                true => {
-                    self.memo.peek(self.group.space, keys[side]).map_or(inputs[side], |p| p.bound)
-                }
-                false => inputs[side],
+            let latest = |side: usize| {
+                let found = self.is_shared.then(|| self.memo.peek(self.group.space, keys[side]));
+                found.flatten().map_or(inputs[side], |known| known.bound.max(inputs[side]))
             };
             self.least_rejected = self.least_rejected.min(floor + latest(0) + latest(1));
         }
@@ -185,7 +191,7 @@ impl<M: Model> Splits<'_, M> {
 
     #[inline(always)]
     fn known(&mut self, space: &impl Space<M>, key: Key) -> Prediction {
-        self.cache.get(self.group.space, key).unwrap_or_else(|| self.learn(space, key))
+        self.cache.get(key).unwrap_or_else(|| self.learn(space, key))
     }
 
     #[inline(never)]
@@ -193,14 +199,14 @@ impl<M: Model> Splits<'_, M> {
         let id = self.group.space;
         let found = if space.input(key).is_some() { None } else { self.memo.peek(id, key) };
         let known = found.unwrap_or_else(|| space.predict(key));
-        self.cache.put(id, key, known);
+        self.cache.put(key, known);
         known
     }
 
     #[cold]
-    fn check(&mut self) -> ControlFlow<()> {
+    fn check(&mut self, held: usize) -> ControlFlow<()> {
         // A vector that grows holds up to twice its length.
-        if 2 * size_of_val(self.kept.as_slice()) > self.watch.memory_cap {
+        if held + 2 * size_of_val(self.kept.as_slice()) > self.watch.memory_cap {
             self.watch.hurry(Stop::MemoryCap);
         }
         if self.watch.check() && (self.limit < Cost::INFINITE || !self.kept.is_empty()) {
@@ -216,11 +222,10 @@ pub(super) fn again<M: Model>(
     memo: &Memo<M>,
     watch: &Watch,
     group: &Keyed<M>,
-    required: &M::Props,
     part: u32,
 ) -> Vec<(Cost, Cost, [Key; 2])> {
-    let (limit, least_rejected, kept) = (Cost::INFINITE, Cost::INFINITE, Vec::new());
-    let mut splits = Splits { memo, watch, group, required, limit, place: 0, least_rejected, kept };
+    let mut cache = Cache::default();
+    let mut splits = Splits::new(memo, &mut cache, watch, group);
     let _ = memo.space(group.space).space.split(group.key, part, &mut splits);
     splits.kept.iter().map(|split| (split.bound, split.floor, split.keys)).collect()
 }
@@ -259,38 +264,35 @@ impl Stream {
         // The heap lends its memory for the first part; later ones are added to it.
         let kept =
             if before == 0 { std::mem::take(&mut self.candidates).into_vec() } else { vec![] };
-        let mut cache = std::mem::take(&mut worker.cache);
+        let mut cache = std::mem::take(worker.caches.of(group.space));
         let mut splits = Splits {
-            cache: &mut cache,
             is_shared: worker.search.helpers.count > 0 && !worker.may_recruit,
-            memo: worker.memo,
-            watch: &worker.search.watch,
-            group,
-            required: &round.required,
             limit: round.limit(worker, Rank::streamed(first)),
             place: first,
-            least_rejected: Cost::INFINITE,
             kept,
+            ..Splits::new(worker.memo, &mut cache, &worker.search.watch, group)
         };
         worker.profiled(*rule, |_| {
             let _ = space.split(group.key, part, &mut splits);
             (splits.place - first) as usize
         });
         let Splits { place, least_rejected, kept, .. } = splits;
-        worker.cache = cache;
-        if place - first >= SPLITS_PER_CHECK {
-            worker.check();
-        }
+        *worker.caches.of(group.space) = cache;
         round.reject(worker, least_rejected, (place - first) as usize - kept.len());
         if before == 0 {
             self.candidates = kept.into();
         } else {
             self.candidates.extend(kept);
-            if 2 * size_of_val(self.candidates.as_slice()) > worker.search.watch.memory_cap {
-                worker.search.watch.hurry(Stop::MemoryCap);
-            }
+        }
+        worker.streamed += place - first;
+        if worker.streamed >= SPLITS_PER_CHECK {
+            worker.check(space.bytes() + 2 * size_of_val(self.candidates.as_slice()));
         }
         true
+    }
+
+    pub fn has_parts(&self) -> bool {
+        !self.parts.is_empty()
     }
 
     /// Whether there is a split to try without streaming more.
@@ -317,8 +319,13 @@ impl Stream {
                 return None;
             }
             // Bounds may have risen since the split was streamed, and a new group's is refined.
-            let groups = best.keys.map(|key| memo.keyed(worker.index, space, key));
-            let bound = best.floor + groups.iter().map(|group| worker.refresh(group.goal())).sum();
+            let mut bound = best.floor;
+            let groups = best.keys.map(|key| {
+                let predicted = worker.caches.of(space).get(key);
+                let group = memo.keyed_as(worker.index, space, key, predicted);
+                bound += worker.refresh(group.goal());
+                group
+            });
             if bound >= limit {
                 round.reject(worker, bound, 1);
             } else if bound > best.bound

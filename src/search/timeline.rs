@@ -49,9 +49,10 @@ pub(super) struct Timed<'w, 's, M: Model> {
 }
 
 impl<'w, 's, M: Model> Timed<'w, 's, M> {
-    pub fn new(worker: &'w mut Worker<'s, M>) -> Self {
+    /// A helper that comes back goes on with its `earlier` timeline.
+    pub fn new(worker: &'w mut Worker<'s, M>, earlier: Option<Timeline>) -> Self {
         let room = MOST_SPANS.div_ceil(worker.search.helpers.count + 1);
-        let timeline = Timeline { worker: worker.index, ..Timeline::default() };
+        let timeline = earlier.unwrap_or(Timeline { worker: worker.index, ..Timeline::default() });
         Timed { worker, timeline, stack: Vec::new(), called: false, room, shortest: 0 }
     }
 

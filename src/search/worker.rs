@@ -4,7 +4,7 @@ use std::time::{Duration, Instant};
 
 use smallvec::SmallVec;
 
-use super::cache::Cache;
+use super::cache::Caches;
 use super::explore::Explore;
 use super::optimize::OptimizeGroup;
 use super::propagate::{Inputs, Outcome};
@@ -60,10 +60,12 @@ pub(super) struct Tally {
     pub counts: Counts,
     /// By index, and without names. Empty unless rules are profiled.
     pub rules: Vec<RuleProfile>,
+    /// In a sum, the workers that ran a task.
+    pub workers: SmallVec<[usize; 2]>,
 }
 
 impl Tally {
-    pub fn add(&mut self, other: Tally) {
+    pub fn add(&mut self, worker: usize, other: Tally) {
         let (sum, counts) = (&mut self.counts, other.counts);
         sum.alternatives += counts.alternatives;
         sum.pruned += counts.pruned;
@@ -71,7 +73,9 @@ impl Tally {
         sum.transformations += counts.transformations;
         sum.unexplored += counts.unexplored;
         sum.cycles += counts.cycles;
-        sum.threads += u64::from(counts.tasks > 0);
+        if counts.tasks > 0 && !self.workers.contains(&worker) {
+            self.workers.push(worker);
+        }
         self.rules.resize_with(other.rules.len(), RuleProfile::default);
         for (sum, rule) in self.rules.iter_mut().zip(other.rules) {
             sum.calls += rule.calls;
@@ -94,12 +98,14 @@ pub(super) struct Worker<'s, M: Model> {
     pub rules: &'s RuleIndex<M>,
     pub index: usize,
     pub tally: Tally,
-    pub cache: Cache,
+    pub caches: Caches,
     /// Buffers, kept for their memory.
     pub ways: Ways<M>,
     output: Output<M::Op>,
     pub spare: Vec<Box<OptimizeGroup<M>>>,
     until_check: u32,
+    /// The splits since the last check.
+    pub streamed: u64,
     pub may_recruit: bool,
 }
 
@@ -113,15 +119,13 @@ impl<'s, M: Model> Worker<'s, M> {
             model: &search.engine.model,
             rules,
             index,
-            tally: Tally {
-                counts: Counts::default(),
-                rules: vec![RuleProfile::default(); profiled],
-            },
-            cache: Cache::default(),
+            tally: Tally { rules: vec![RuleProfile::default(); profiled], ..Tally::default() },
+            caches: Caches::default(),
             ways: Ways(Vec::new()),
             output: Output::default(),
             spare: Vec::new(),
             until_check: 0,
+            streamed: 0,
             may_recruit: index == 0 && search.helpers.count > 0,
         }
     }
@@ -130,17 +134,19 @@ impl<'s, M: Model> Worker<'s, M> {
     #[inline]
     pub fn tick(&mut self) -> bool {
         if self.until_check == 0 {
-            self.check();
+            self.check(0);
         }
         self.until_check -= 1;
         self.search.watch.check()
     }
 
+    /// Looks at the memory, `held` bytes of which are outside the memo, and at the time alone.
     #[cold]
-    pub fn check(&mut self) {
-        self.until_check = TASKS_PER_CHECK;
+    pub fn check(&mut self, held: usize) {
+        (self.until_check, self.streamed) = (TASKS_PER_CHECK, 0);
         let watch = &self.search.watch;
-        if self.memo.exceeds(watch.memory_cap.saturating_sub(self.search.scheduler.bytes())) {
+        let held = held + self.search.scheduler.bytes();
+        if self.memo.exceeds(watch.memory_cap.saturating_sub(held)) {
             watch.hurry(Stop::MemoryCap);
         }
         if self.may_recruit && watch.elapsed() > SOLO {
@@ -152,9 +158,10 @@ impl<'s, M: Model> Worker<'s, M> {
     /// A goal's bound as it is now. For a keyed group, the cache is brought up to date with it.
     #[inline]
     pub fn refresh(&mut self, goal: GoalId) -> Cost {
-        let bound = self.memo.goal(goal).bound();
-        if let Subject::Keyed(Keyed { space, key, size, .. }) = *self.memo.subject(goal) {
-            self.cache.put(space, key, Prediction { bound, size });
+        let (goal, subject) = self.memo.goal_and_subject(goal);
+        let bound = goal.bound();
+        if let Subject::Keyed(Keyed { space, key, size, .. }) = *subject {
+            self.caches.of(space).put(key, Prediction { bound, size });
         }
         bound
     }

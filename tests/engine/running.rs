@@ -104,3 +104,18 @@ fn a_profile_counts_each_rule_on_request() {
     assert_eq!(counts, [("f(?x) -> g(?x)", 2, 2), ("h(?x) -> g(?x)", 0, 0)]);
     assert!(rules[0].time > Duration::ZERO && rules[1].time == Duration::ZERO);
 }
+
+#[test]
+fn a_rule_that_waits_inside_the_pool_is_not_buried_under_a_helper() {
+    // While a thread of `outer` waits for `inner`, it takes up whatever `outer` has queued.
+    let (outer, inner) = (pool(2), pool(1));
+    let model = Toy::new(move |_, ways| {
+        inner.install(|| std::thread::sleep(Duration::from_millis(1)));
+        ways.add(1.0, None, []);
+    });
+    let optimizer = Optimizer::new(model, []);
+    let query = (0..60).fold(tree("a"), |input, _| Tree::new(Op("f"), [input]));
+    let config = Config { threads: Threads::Pool(Arc::clone(&outer)), ..Config::default() };
+    let costs = outer.broadcast(|_| optimizer.optimize(&query, None, &config).unwrap().cost);
+    assert_eq!(costs, [61.0, 61.0]);
+}

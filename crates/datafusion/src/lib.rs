@@ -40,3 +40,9 @@ pub mod statistics;
 pub use options::Options;
 pub use plugin::{Mocona, WithMocona};
 pub use prepared::Prepared;
+
+/// Compiles and runs the snippets of the manual.
+#[cfg(doctest)]
+#[doc = include_str!("../../../README.md")]
+#[doc = include_str!("../../../docs/datafusion.md")]
+mod manual {}

@@ -12,6 +12,7 @@ use std::sync::Arc;
 
 use smallvec::SmallVec;
 use values::Spread;
+pub(super) use weights::bits;
 pub use weights::{SetRows, Weights};
 
 use super::{ColumnId, ColumnSet, JoinGraph, Op, Scalar, Scan};
@@ -95,7 +96,7 @@ impl Estimate {
     pub(super) fn of_graph(graph: &JoinGraph, leaves: &[&Estimate], weights: Weights) -> Self {
         let weights = weights.bounded(graph, leaves.len());
         let detail = Detail {
-            rows: weights.rows(graph, &weights::bits(0..leaves.len(), leaves.len())),
+            rows: weights.rows(graph, &bits(0..leaves.len(), leaves.len())),
             columns: graph.columns(leaves.iter().map(|leaf| &leaf.columns)),
             padded: weights::padded(graph, leaves, &weights),
             weights: Some(Arc::new(weights)),

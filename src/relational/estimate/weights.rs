@@ -39,6 +39,7 @@ pub struct Weights {
 
 impl Weights {
     /// The rows of a set of leaves, in which leaf `i` is bit `i % 64` of word `i / 64`.
+    #[inline]
     pub fn rows(&self, graph: &JoinGraph, set: &[u64]) -> f64 {
         bounded(self.sets.as_ref().map_or_else(|| self.product(graph, set), |rows| rows(set)), 0.0)
     }
@@ -192,7 +193,10 @@ fn least_selectivity(read: impl Iterator<Item = usize>, leaves: &[&Estimate]) ->
 }
 
 /// The bitset of some of `count` leaves.
-pub(super) fn bits(leaves: impl Iterator<Item = usize>, count: usize) -> SmallVec<[u64; 2]> {
+pub(in crate::relational) fn bits(
+    leaves: impl Iterator<Item = usize>,
+    count: usize,
+) -> SmallVec<[u64; 2]> {
     let mut words = smallvec![0; count.div_ceil(64)];
     leaves.for_each(|leaf| words[leaf / 64] |= 1 << (leaf % 64));
     words

@@ -58,19 +58,21 @@ impl<const N: usize> Bounds<N> {
         }
     }
 
-    /// The quick bound, or a better one that takes some time for each leaf.
-    pub fn thorough(&self, problem: &Problem, adjacency: &Adjacency<N>, set: Set<N>) -> Prediction {
-        let totals = self.rows.totals(problem, set);
-        let mut inner = self.first_join(problem, set, &totals);
+    /// A bound that takes some time for each leaf, for the sets that have one.
+    pub fn thorough(
+        &self,
+        problem: &Problem,
+        adjacency: &Adjacency<N>,
+        set: Set<N>,
+    ) -> Option<Cost> {
         if problem.is_dead_end(set.len(), |leaf| set.contains(leaf)) {
-            inner = Cost::INFINITE;
-        } else if self.rows.is_pairwise
-            && set.len() >= LEAST_FOR_TREE_BOUND
-            && let Some(mut tree) = self.hang(problem, adjacency, set)
-        {
-            inner = inner.max(inner_joins(problem, &mut tree));
+            return Some(Cost::INFINITE);
         }
-        predict(problem, &totals, inner)
+        if !self.rows.is_pairwise || set.len() < LEAST_FOR_TREE_BOUND {
+            return None;
+        }
+        let inner = inner_joins(problem, &mut self.hang(problem, adjacency, set)?);
+        Some(predict(problem, &self.rows.totals(problem, set), inner).bound)
     }
 
     /// The set as a tree, parents first, unless it has a cycle or is not connected.
@@ -147,7 +149,8 @@ fn inner_joins(problem: &Problem, tree: &mut [Vertex]) -> Cost {
             child.up = (above + child.link).min(Magnitude::ONE);
             rows += child.fan_out();
             join = shares.intermediate(rows.value());
-            total += join + shares.smaller_of(above.min(child.down));
+            let least_leaf = problem.leaves[leaf].rows.min(problem.leaves[child.leaf].rows);
+            total += join + shares.smaller_of(above.min(child.down), least_leaf);
         }
         dearest = dearest.max(join);
     }

@@ -84,9 +84,11 @@ pub(super) fn fits<const N: usize>(
 }
 
 /// The widest blocks, and then the most orders, that `allowed` splits pay for.
-pub(super) fn narrowing(leaves: usize, allowed: usize) -> Narrowing {
+pub(super) fn narrowing(leaves: usize, links: usize, allowed: usize) -> Narrowing {
+    // Building a join takes time for each link that it cuts.
+    let weight = NARROW_WEIGHT + links / leaves;
     // Blocks of `k` items come to `leaves · k² / 6` splits for each order.
-    let squares = 6 * (allowed.min(64 * MOST) / NARROW_WEIGHT) / leaves;
+    let squares = 6 * (allowed.min(64 * MOST) / weight) / leaves;
     let width = (squares / 2).isqrt().clamp(2, leaves);
     Narrowing { width, orders: (squares / (width * width)).saturating_sub(1).min(MOST_ORDERS) }
 }

@@ -1,7 +1,7 @@
 //! Which leaves may be joined without a needless cross product.
 
 use super::problem::Problem;
-use crate::relational::{JoinGraph, Leaves};
+use crate::relational::{Edge, JoinGraph, Leaves};
 
 /// Two leaves that a condition connects, the lower first.
 pub(super) type Link = (usize, usize);
@@ -40,7 +40,7 @@ impl Components {
     }
 }
 
-/// The graph's links, sorted. A condition on several leaves links each with each: every valid
+/// The graph's links, sorted. A class or a predicate links each with each: every valid
 /// split at which it applies then cuts a link, and the few other splits that do are checked.
 pub(super) fn links(problem: &Problem) -> Vec<Link> {
     let JoinGraph { classes, predicates, edges, .. } = &*problem.graph;
@@ -49,11 +49,9 @@ pub(super) fn links(problem: &Problem) -> Vec<Link> {
         link_all(&mut links, &class.iter().map(|member| member.leaf).collect::<Leaves>());
     }
     predicates.iter().for_each(|predicate| link_all(&mut links, &predicate.leaves));
-    for edge in edges {
-        let right = edge.right.iter().take(WIDEST);
-        let pairs =
-            right.flat_map(|&r| edge.left.iter().take(WIDEST).map(move |&l| (l.min(r), l.max(r))));
-        links.extend(pairs);
+    // Every split at which an edge is valid parts its two sides, so one link will do.
+    for Edge { left, right, .. } in edges {
+        links.push((left[0].min(right[0]), left[0].max(right[0])));
     }
     // The leaves that one side of an edge needs must be able to meet before it.
     let count = problem.leaves.len();

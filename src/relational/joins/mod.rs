@@ -69,8 +69,11 @@ fn open<const N: usize>(
     if let Some(Greedy { joins, links, .. }) = greedy {
         // Before an exact search, the greedy tree alone is a limit and a plan to fall back on.
         let tree_alone = Narrowing { width: 2, orders: 0 };
-        let narrowing =
-            if exact.is_some() { tree_alone } else { budget::narrowing(leaves, allowed) };
+        let narrowing = if exact.is_some() {
+            tree_alone
+        } else {
+            budget::narrowing(leaves, links.len(), allowed)
+        };
         let layout = Layout::of_tree(leaves, &joins, narrowing.width);
         let others = layout.linearized(&problem, &links, narrowing.orders);
         for layout in [layout].into_iter().chain(others) {

@@ -43,10 +43,6 @@ pub(super) enum Condition {
     Edge(u32),
 }
 
-fn needed(edge: &Edge) -> impl Iterator<Item = usize> + Clone {
-    edge.left.iter().chain(&edge.right).copied()
-}
-
 /// Whether `part` has the leaves that one side of an edge needs, and none beyond its limit.
 fn fits(part: &impl Part, needs: &Leaves, limit: Option<&Leaves>) -> bool {
     needs.iter().all(|&leaf| part.contains(leaf))
@@ -84,7 +80,7 @@ impl Problem {
                 .for_each(|&l| leaves[l].conditions.push(Condition::Predicate(i)));
         }
         for (i, edge) in (0..).zip(&graph.edges) {
-            needed(edge).for_each(|leaf| leaves[leaf].conditions.push(Condition::Edge(i)));
+            edge.needs().for_each(|leaf| leaves[leaf].conditions.push(Condition::Edge(i)));
         }
         let distinct = |class: &Vec<f64>| class.iter().map(|&d| Magnitude::of(d)).collect();
         Problem {
@@ -100,7 +96,7 @@ impl Problem {
     /// The leaves and the factor of each predicate and edge.
     pub fn factors(&self) -> impl Iterator<Item = (Leaves, Magnitude)> {
         let predicates = self.graph.predicates.iter().map(|predicate| predicate.leaves.clone());
-        let leaves = predicates.chain(self.graph.edges.iter().map(|edge| needed(edge).collect()));
+        let leaves = predicates.chain(self.graph.edges.iter().map(|edge| edge.needs().collect()));
         let factors = self.weights.predicates.iter().chain(&self.weights.edges);
         leaves.zip(factors.map(|&factor| Magnitude::of(factor)))
     }
@@ -136,19 +132,20 @@ impl Problem {
                 && leaves.all(|leaf| a.contains(leaf) || b.contains(leaf))
         }
         let JoinGraph { classes, predicates, edges, .. } = &*self.graph;
-        let applies = |&condition: &Condition| match condition {
+        let applies = |&&condition: &&Condition| match condition {
             Condition::Class(i) => classes[i as usize].iter().any(|m| large.contains(m.leaf)),
             Condition::Predicate(i) => {
                 spans(predicates[i as usize].leaves.iter().copied(), small, large)
             }
-            Condition::Edge(i) => spans(needed(&edges[i as usize]), small, large),
+            Condition::Edge(i) => spans(edges[i as usize].needs(), small, large),
         };
-        small
-            .leaves()
-            .flat_map(|leaf| &self.leaves[leaf].conditions)
-            .copied()
-            .filter(applies)
-            .collect()
+        let mut found = SmallVec::new();
+        for leaf in small.leaves() {
+            for condition in self.leaves[leaf].conditions.iter().filter(applies) {
+                found.push(*condition);
+            }
+        }
+        found
     }
 
     /// The selectivity of the join of two parts.
@@ -168,11 +165,13 @@ impl Problem {
     }
 
     /// Puts two parts in the order of their join's inputs, unless joining them is not valid.
-    #[inline]
+    #[inline(always)]
     pub fn orient<P: Part>(&self, a: P, b: P) -> Option<(P, P)> {
-        if self.graph.edges.is_empty() {
-            return Some((a, b));
-        }
+        if self.graph.edges.is_empty() { Some((a, b)) } else { self.orient_by_edges(a, b) }
+    }
+
+    #[inline(never)]
+    fn orient_by_edges<P: Part>(&self, a: P, b: P) -> Option<(P, P)> {
         let (conditions, mut swap) = (self.between(&a, &b), false);
         for condition in &conditions {
             let Condition::Edge(i) = *condition else { continue };
@@ -198,7 +197,7 @@ impl Problem {
         };
         self.graph.edges.iter().any(|edge| {
             (spills(&edge.right, &edge.right_limit) || spills(&edge.left, &edge.left_limit))
-                && !needed(edge).all(&has)
+                && !edge.needs().all(&has)
         })
     }
 

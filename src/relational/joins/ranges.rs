@@ -8,6 +8,7 @@ use super::links::{Components, Link};
 use super::magnitude::Magnitude;
 use super::problem::Problem;
 use super::set::Part;
+use crate::relational::estimate::bits;
 use crate::relational::{Estimate, Facts, Op, Relational};
 use crate::{Cost, Key, Prediction, Space, Splits};
 
@@ -95,10 +96,10 @@ impl Ranges {
 
 /// The rows of a span: the product of its factors, unless the estimator knows better.
 fn size(problem: &Problem, span: &Span<'_>, product: Magnitude) -> f64 {
-    let Some(rows) = &problem.weights.sets else { return product.value() };
-    let mut words = vec![0; problem.leaves.len().div_ceil(64)];
-    span.leaves().for_each(|leaf| words[leaf / 64] |= 1 << (leaf % 64));
-    rows(&words)
+    if problem.weights.sets.is_none() {
+        return product.value();
+    }
+    problem.weights.rows(&problem.graph, &bits(span.leaves(), problem.leaves.len()))
 }
 
 impl Space<Relational> for Ranges {

@@ -47,10 +47,11 @@ impl Shares {
         self.share(self.rates.smaller, rows)
     }
 
-    /// The same for an input that may be a leaf, whose own estimate can be a little under its weight.
+    /// The same for an input that may be a leaf. That is costed from its own estimate, `leaf`,
+    /// which can be under its weight.
     #[inline]
-    pub fn smaller_of(&self, rows: Magnitude) -> Cost {
-        if self.rates.smaller == 0.0 { Cost::ZERO } else { self.smaller(rows.value() - 1.0) }
+    pub fn smaller_of(&self, rows: Magnitude, leaf: f64) -> Cost {
+        if self.rates.smaller == 0.0 { Cost::ZERO } else { self.smaller(rows.value().min(leaf)) }
     }
 
     /// For putting out a result.

@@ -9,7 +9,7 @@ use super::partition::Adjacency;
 use super::problem::Problem;
 use super::set::{Part, Set};
 use crate::relational::{Estimate, Facts, Op, Relational};
-use crate::{Key, Names, Prediction, Space, Splits};
+use crate::{Cost, Key, Names, Prediction, Space, Splits};
 
 /// A part of a group's splits should hold about `2^PART_BITS` of them, or more.
 const PART_BITS: usize = 11;
@@ -82,10 +82,39 @@ impl<const N: usize> Subsets<N> {
         set.iter().take(least.saturating_sub(PART_BITS).min(MOST_PART_BITS))
     }
 
-    /// The components that make up `set`, unless it lies within one.
-    fn components_of(&self, set: Set<N>) -> Option<Vec<Set<N>>> {
-        let met: Vec<_> = self.components.iter().copied().filter(|c| c.meets(set)).collect();
-        (met.len() > 1).then_some(met)
+    /// Whether `set` reaches over several components.
+    #[inline]
+    fn is_disconnected(&self, set: Set<N>) -> bool {
+        !self.components.is_empty() && !self.components.iter().any(|&one| set.is_within(one))
+    }
+
+    /// Offers the split of `set` that has `right` as one side.
+    #[inline(always)]
+    fn offer(
+        &self,
+        set: Set<N>,
+        right: Set<N>,
+        splits: &mut Splits<'_, Relational>,
+    ) -> ControlFlow<()> {
+        let Some((left, right)) = self.problem.orient(set - right, right) else {
+            return splits.skip(self);
+        };
+        let rows = splits.size();
+        let floor = |left, right| self.problem.floor(left, right, rows);
+        splits.offer(self, self.key(left), self.key(right), floor)
+    }
+
+    /// Offers the cross products between the components that make up `set`.
+    #[cold]
+    fn cross(&self, set: Set<N>, splits: &mut Splits<'_, Relational>) -> ControlFlow<()> {
+        let components: Vec<_> = self.components.iter().filter(|one| one.meets(set)).collect();
+        let (others, mut chosen) = ((1..components.len()).collect::<Set<N>>(), Set::EMPTY);
+        while chosen != others {
+            chosen = chosen.next_subset(others);
+            let right = chosen.iter().fold(Set::EMPTY, |all, one| all | *components[one]);
+            self.offer(set, right, splits)?;
+        }
+        ControlFlow::Continue(())
     }
 }
 
@@ -103,9 +132,13 @@ impl<const N: usize> Space<Relational> for Subsets<N> {
         self.set(key).iter().collect()
     }
 
+    fn bytes(&self) -> usize {
+        self.names.as_ref().map_or(0, Names::bytes)
+    }
+
     fn parts(&self, key: Key) -> u32 {
         let set = self.set(key);
-        if self.dense && self.components_of(set).is_none() {
+        if self.dense && !self.is_disconnected(set) {
             1 << self.part_leaves(set).count()
         } else {
             1
@@ -113,30 +146,16 @@ impl<const N: usize> Space<Relational> for Subsets<N> {
     }
 
     fn split(&self, key: Key, part: u32, splits: &mut Splits<'_, Relational>) -> ControlFlow<()> {
-        let (set, rows) = (self.set(key), splits.size());
-        let mut offer = |right: Set<N>| match self.problem.orient(set - right, right) {
-            Some((left, right)) => {
-                let floor = |left, right| self.problem.floor(left, right, rows);
-                splits.offer(self, self.key(left), self.key(right), floor)
-            }
-            None => ControlFlow::Continue(()),
-        };
-        if let Some(components) = self.components_of(set) {
-            let (others, mut chosen) = ((1..components.len()).collect::<Set<N>>(), Set::EMPTY);
-            while chosen != others {
-                chosen = chosen.next_subset(others);
-                offer(
-                    chosen.iter().fold(Set::EMPTY, |all, component| all | components[component]),
-                )?;
-            }
-            return ControlFlow::Continue(());
+        let set = self.set(key);
+        if self.is_disconnected(set) {
+            return self.cross(set, splits);
         }
         let mut sides = [Set::EMPTY; 2];
         for (bit, leaf) in self.part_leaves(set).enumerate() {
             let side = &mut sides[(part >> bit & 1) as usize];
             *side = *side | Set::single(leaf);
         }
-        self.adjacency.splits(set, sides[0], sides[1], offer)
+        self.adjacency.splits(set, sides[0], sides[1], |right| self.offer(set, right, splits))
     }
 
     #[inline(always)]
@@ -147,7 +166,7 @@ impl<const N: usize> Space<Relational> for Subsets<N> {
         }
     }
 
-    fn refine(&self, key: Key) -> Prediction {
+    fn refine(&self, key: Key) -> Option<Cost> {
         self.bounds.thorough(&self.problem, &self.adjacency, self.set(key))
     }
 

@@ -120,7 +120,7 @@ impl<'a, 's, M: Model> Listing<'a, 's, M> {
                 self.uncounted = true;
                 break;
             }
-            best.extend(stream::again(memo, &watch, keyed, &self.required, part));
+            best.extend(stream::again(memo, &watch, keyed, part));
             best.sort_by_key(|&(bound, ..)| bound);
             self.passed_over += best.len().saturating_sub(most);
             best.truncate(most);
