@@ -13,6 +13,9 @@ pub struct Join {
     pub keys: SmallVec<[JoinKey; 2]>,
     /// The other conjuncts of the condition. A host may put them all here: Hep finds the keys.
     pub residual: Vec<Scalar>,
+    /// Whether no other join may move into or out of its inputs, as when its condition can fail
+    /// on rows that they remove.
+    pub is_fixed: bool,
 }
 
 /// What a [`Join`] puts out.
@@ -97,7 +100,7 @@ impl Join {
     /// A join without a condition.
     #[inline]
     pub fn new(kind: JoinKind) -> Self {
-        Join { kind, keys: SmallVec::new(), residual: Vec::new() }
+        Join { kind, keys: SmallVec::new(), residual: Vec::new(), is_fixed: false }
     }
 
     /// Adds a conjunct to the condition: as a key if it equates an expression over the columns in

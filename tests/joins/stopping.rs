@@ -67,7 +67,10 @@ impl CostModel for Cancelling {
 
 #[test]
 fn a_late_cancel_keeps_what_the_search_has_gained_over_the_greedy_plan() {
-    let query = Shape::Chain.query(14, 3).build().unwrap();
+    let cost = |budget, query: &_| plan(&Relational::default().with_cost(COut), budget, query).cost;
+    let mut queries = (0..100).map(|seed| Shape::Chain.query(14, seed).build().unwrap());
+    let query =
+        queries.find(|it| cost(Budget::Exact, it) < cost(Budget::Splits(0), it) * 0.99).unwrap();
     let cancelled_after = |joins: u32| {
         let cancel = Cancel::default();
         let model = Relational::default().with_cost(Cancelling(joins.into(), cancel.clone()));
@@ -76,6 +79,5 @@ fn a_late_cancel_keeps_what_the_search_has_gained_over_the_greedy_plan() {
     };
     let runs = (0..).step_by(20).map(cancelled_after);
     let last = runs.take_while(|run| run.stop == Stop::Cancelled).last().unwrap();
-    let greedy = plan(&Relational::default().with_cost(COut), Budget::Splits(0), &query);
-    assert!(last.cost < greedy.cost, "{} and {}", last.cost, greedy.cost);
+    assert!(last.cost < cost(Budget::Splits(0), &query));
 }

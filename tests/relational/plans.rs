@@ -31,34 +31,34 @@ fn sales() -> Query {
 #[test]
 fn a_pinned_plan_keeps_the_written_order_and_builds_on_the_smaller_sides() {
     assert_snapshot!(plan(&pinned(), sales()), @"
-    Limit 10  rows=10 cost=13085983
-    └─ OrderBy count(i.order) DESC  rows=1000 cost=13085983
-       └─ Sort count(i.order) DESC  rows=1000 cost=13085983
-          └─ Aggregate count(i.order) by c.id  rows=1000 cost=13081000
-             └─ HashJoin o.customer = c.id build=right  rows=13333 cost=13058000
-                ├─ HashJoin o.id = i.order build=left  rows=1333333 cost=11583333
-                │  ├─ Filter o.day < 2000-02-29  rows=333333 cost=1250000
-                │  │  └─ Scan orders AS o  rows=1000000 cost=1000000
-                │  └─ Scan items AS i  rows=4000000 cost=4000000
-                └─ Filter c.x = 'it''s'  rows=1000 cost=125000
-                   └─ Scan t AS c  rows=100000 cost=100000
+    Limit 10  rows=10 cost=42538632
+    └─ OrderBy count(i.order) DESC  rows=1000 cost=42538632
+       └─ Sort count(i.order) DESC  rows=1000 cost=42538632
+          └─ Aggregate count(i.order) by c.id  rows=1000 cost=42528667
+             └─ HashJoin o.customer = c.id build=right  rows=13333 cost=42493833
+                ├─ HashJoin o.id = i.order build=left  rows=1333333 cost=40416667
+                │  ├─ Filter o.day < 2000-02-29  rows=333333 cost=7250000
+                │  │  └─ Scan orders AS o  rows=1000000 cost=6500000
+                │  └─ Scan items AS i  rows=4000000 cost=26000000
+                └─ Filter c.x = 'it''s'  rows=1000 cost=725000
+                   └─ Scan t AS c  rows=100000 cost=650000
     ");
 }
 
 #[test]
 fn the_selective_join_comes_first() {
     assert_snapshot!(plan(&Planner::default(), sales()), @"
-    Limit 10  rows=10 cost=9765983
-    └─ OrderBy count(i.order) DESC  rows=1000 cost=9765983
-       └─ Sort count(i.order) DESC  rows=1000 cost=9765983
-          └─ Aggregate count(i.order) by c.id  rows=1000 cost=9761000
-             └─ HashJoin o.id = i.order build=left  rows=13333 cost=9738000
-                ├─ HashJoin c.id = o.customer build=left  rows=3333 cost=1714667
-                │  ├─ Filter c.x = 'it''s'  rows=1000 cost=125000
-                │  │  └─ Scan t AS c  rows=100000 cost=100000
-                │  └─ Filter o.day < 2000-02-29  rows=333333 cost=1250000
-                │     └─ Scan orders AS o  rows=1000000 cost=1000000
-                └─ Scan items AS i  rows=4000000 cost=4000000
+    Limit 10  rows=10 cost=38393632
+    └─ OrderBy count(i.order) DESC  rows=1000 cost=38393632
+       └─ Sort count(i.order) DESC  rows=1000 cost=38393632
+          └─ Aggregate count(i.order) by c.id  rows=1000 cost=38383667
+             └─ HashJoin o.id = i.order build=left  rows=13333 cost=38348833
+                ├─ HashJoin c.id = o.customer build=left  rows=3333 cost=8317167
+                │  ├─ Filter c.x = 'it''s'  rows=1000 cost=725000
+                │  │  └─ Scan t AS c  rows=100000 cost=650000
+                │  └─ Filter o.day < 2000-02-29  rows=333333 cost=7250000
+                │     └─ Scan orders AS o  rows=1000000 cost=6500000
+                └─ Scan items AS i  rows=4000000 cost=26000000
     ");
 }
 
@@ -97,12 +97,12 @@ fn a_merge_join_saves_sorting_a_large_result() {
         .join("b", table(1e4), [("a.y", "b.y"), ("a.x", "b.x")])
         .order_by(["b.x DESC"]);
     assert_snapshot!(plan(&pinned(), query), @"
-    OrderBy b.x DESC  rows=100000 cost=302877
-    └─ MergeJoin a.x = b.x AND a.y = b.y  rows=100000 cost=302877
-       ├─ Sort a.x DESC, a.y  rows=10000 cost=76439
-       │  └─ Scan t AS a  rows=10000 cost=10000
-       └─ Sort b.x DESC, b.y  rows=10000 cost=76439
-          └─ Scan t AS b  rows=10000 cost=10000
+    OrderBy b.x DESC  rows=100000 cost=590754
+    └─ MergeJoin a.x = b.x AND a.y = b.y  rows=100000 cost=590754
+       ├─ Sort a.x DESC, a.y  rows=10000 cost=197877
+       │  └─ Scan t AS a  rows=10000 cost=65000
+       └─ Sort b.x DESC, b.y  rows=10000 cost=197877
+          └─ Scan t AS b  rows=10000 cost=65000
     ");
 }
 
@@ -114,11 +114,11 @@ fn expressions_are_hashed_and_inequalities_get_nested_loops() {
         .filter_with(["a.x", "b.x"], |[a, b]| b.compare(Comparison::NotDistinct, call("f", [a])))
         .filter_with(["a.y", "c.y"], |[a, c]| a.compare(Comparison::Lt, c));
     assert_snapshot!(plan(&pinned(), query), @"
-    NestedLoopJoin a.y < c.y build=right  rows=667 cost=3987
-    ├─ HashJoin f(a.x) IS NOT DISTINCT FROM b.x build=right  rows=100 cost=2140
-    │  ├─ Scan t AS a  rows=1000 cost=1000
-    │  └─ Scan t AS b  rows=10 cost=10
-    └─ Scan t AS c  rows=20 cost=20
+    NestedLoopJoin a.y < c.y build=right  rows=667 cost=9227
+    ├─ HashJoin f(a.x) IS NOT DISTINCT FROM b.x build=right  rows=100 cost=7720
+    │  ├─ Scan t AS a  rows=1000 cost=6500
+    │  └─ Scan t AS b  rows=10 cost=65
+    └─ Scan t AS c  rows=20 cost=130
     ");
 }
 

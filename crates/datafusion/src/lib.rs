@@ -26,6 +26,8 @@
 
 mod actual;
 pub mod catalog;
+mod chain;
+mod constants;
 mod explain;
 mod export;
 mod import;

@@ -14,7 +14,7 @@ extensions_options! {
         pub reorder_joins: bool, default = true
         /// Whether to search for the cheapest plan however long it takes.
         pub exact: bool, default = false
-        /// How many threads a search may use.
+        /// How many threads a search may use. Zero stands for the default.
         pub threads: Option<usize>, default = None
         /// The milliseconds after which a search settles for the best plan so far.
         pub deadline_ms: Option<u64>, default = None
@@ -30,5 +30,12 @@ impl Options {
     pub(crate) fn of(options: &ConfigOptions) -> &Options {
         static DEFAULTS: LazyLock<Options> = LazyLock::new(Options::default);
         options.extensions.get().unwrap_or(&DEFAULTS)
+    }
+
+    /// Leaves the rest of a statement's planning to DataFusion.
+    pub(crate) fn switch_off(options: &mut ConfigOptions) {
+        let mut ours = Options::of(options).clone();
+        ours.enabled = false;
+        options.extensions.insert(ours);
     }
 }

@@ -4,18 +4,21 @@
 //! move filters and joins. So the plug-in defers them: while mocona is enabled, the session only
 //! simplifies and decorrelates. The deferred rules then finish the plan that mocona chose.
 
-use std::sync::Arc;
+use std::fmt;
+use std::sync::{Arc, Weak};
 
-use datafusion::common::tree_node::Transformed;
+use datafusion::common::tree_node::{Transformed, TreeNode, TreeNodeRecursion};
 use datafusion::common::{NullEquality, Result};
 use datafusion::execution::SessionState;
-use datafusion::logical_expr::utils::{conjunction, split_conjunction_owned};
-use datafusion::logical_expr::{Expr, Filter, LogicalPlan};
+use datafusion::logical_expr::utils::{conjunction, split_conjunction, split_conjunction_owned};
+use datafusion::logical_expr::{Expr, Filter, LogicalPlan, Operator};
 use datafusion::optimizer::{ApplyOrder, Optimizer, OptimizerConfig, OptimizerRule};
 
 use crate::options::Options;
+use crate::planner::Planner;
 
 type Rule = Arc<dyn OptimizerRule + Send + Sync>;
+type Rewritten = Result<Transformed<LogicalPlan>>;
 
 /// The rules of DataFusion's that come before mocona: decorrelation, and the simplifications that
 /// it expects to have run. None of them moves a filter or a join.
@@ -41,17 +44,41 @@ fn lateness() -> impl Fn(&Rule) -> bool {
     move |rule| !EARLY.contains(&rule.name()) && stock.iter().any(|it| it.name() == rule.name())
 }
 
-/// Makes the late rules do nothing while mocona is enabled.
-pub(crate) fn defer(optimizer: &mut Optimizer) {
+/// Makes the late rules do nothing while mocona is enabled, and as long as `planner` is alive. If
+/// another takes its place in the session, nothing else would ever run them.
+pub(crate) fn defer(optimizer: &mut Optimizer, planner: &Weak<Planner>) {
     let is_late = lateness();
     for rule in optimizer.rules.iter_mut().filter(|rule| is_late(rule)) {
-        *rule = Wrapped::rule(rule, |rule, plan, config| {
-            if Options::of(&config.options()).enabled {
+        let planner = planner.clone();
+        *rule = Wrapped::rule(rule, move |rule, plan, config| {
+            let is_deferred = Options::of(&config.options()).enabled && planner.strong_count() > 0;
+            if is_deferred && !(rule.name() == EXTRACT_EQUIJOIN && is_plain_not_in(&plan)) {
                 return Ok(Transformed::no(plan));
             }
             rule.rewrite(plan, config)
         });
     }
+}
+
+/// Such a join is right only once it has its key, whichever planner gets it.
+fn is_plain_not_in(plan: &LogicalPlan) -> bool {
+    matches!(plan, LogicalPlan::Join(join) if join.null_aware
+        && join.filter.as_ref().is_some_and(|filter| split_conjunction(filter).len() == 1))
+}
+
+/// Whether `test` holds for some operator of a plan or of its subqueries.
+pub(crate) fn any_node(plan: &LogicalPlan, test: impl Fn(&LogicalPlan) -> bool) -> Result<bool> {
+    let end = plan.apply_with_subqueries(|node| {
+        Ok(if test(node) { TreeNodeRecursion::Stop } else { TreeNodeRecursion::Continue })
+    })?;
+    Ok(end == TreeNodeRecursion::Stop)
+}
+
+/// DataFusion clones, compares and drops expressions recursively, and the stacks of a runtime's
+/// threads are small. Only the pages that are touched take memory.
+pub(crate) fn on_large_stack<T>(work: impl FnOnce() -> T) -> T {
+    const BYTES: usize = 64 << 20;
+    stacker::maybe_grow(BYTES / 2, BYTES, work)
 }
 
 /// Does to a bound plan what a session with the plug-in does before it calls its planner.
@@ -71,20 +98,29 @@ pub(crate) enum Joins {
     Chosen,
 }
 
-/// Runs all of a session's rules that keep both the order of joins and the answer.
+/// Runs all of a session's rules that keep the answer, and the joins that mocona chose.
 pub(crate) fn late(state: &SessionState, plan: LogicalPlan, joins: Joins) -> Result<LogicalPlan> {
+    let keeps_crosses = joins == Joins::Chosen || any_node(&plan, is_null_safe)?;
     let rules = state.optimizers().iter().filter_map(|rule| match rule.name() {
-        ELIMINATE_CROSS_JOIN => None,
+        ELIMINATE_CROSS_JOIN if keeps_crosses => None,
         EXTRACT_EQUIJOIN if joins == Joins::Chosen => None,
         EXTRACT_EQUIJOIN => Some(Wrapped::rule(rule, keep_null_safe_keys_apart)),
         PUSH_DOWN_FILTER => Some(Wrapped::rule(rule, keep_volatile_filters_in_place)),
         _ => Some(Arc::clone(rule)),
     });
-    let mut options = Options::of(state.config_options()).clone();
-    options.enabled = false;
     let mut undeferred = state.clone();
-    undeferred.config_mut().options_mut().extensions.insert(options);
-    Optimizer::with_rules(rules.collect()).optimize(plan, &undeferred, |_, _| {})
+    Options::switch_off(undeferred.config_mut().options_mut());
+    let optimizer = Optimizer::with_rules(rules.collect());
+    on_large_stack(|| optimizer.optimize(plan, &undeferred, |_, _| {}))
+}
+
+/// Whether an operator has keys under which NULL equals NULL, or a predicate that may become one.
+fn is_null_safe(node: &LogicalPlan) -> bool {
+    let is_test = |expr: &Expr| {
+        Ok(matches!(expr, Expr::BinaryExpr(it) if it.op == Operator::IsNotDistinctFrom))
+    };
+    matches!(node, LogicalPlan::Join(join) if join.null_equality == NullEquality::NullEqualsNull)
+        || node.expressions().iter().any(|expr| expr.exists(is_test).unwrap_or(true))
 }
 
 /// All keys of a join treat NULL alike, so a plain equality must not join NULL-safe keys.
@@ -92,7 +128,7 @@ fn keep_null_safe_keys_apart(
     rule: &dyn OptimizerRule,
     plan: LogicalPlan,
     config: &dyn OptimizerConfig,
-) -> Result<Transformed<LogicalPlan>> {
+) -> Rewritten {
     match &plan {
         LogicalPlan::Join(join) if join.null_equality == NullEquality::NullEqualsNull => {
             Ok(Transformed::no(plan))
@@ -106,7 +142,7 @@ fn keep_volatile_filters_in_place(
     rule: &dyn OptimizerRule,
     plan: LogicalPlan,
     config: &dyn OptimizerConfig,
-) -> Result<Transformed<LogicalPlan>> {
+) -> Rewritten {
     let is_volatile = |plan: &LogicalPlan| match plan {
         LogicalPlan::Filter(filter) => filter.predicate.is_volatile(),
         LogicalPlan::Join(join) => join.filter.as_ref().is_some_and(Expr::is_volatile),
@@ -139,23 +175,32 @@ fn below_filter<'a>(plan: &&'a LogicalPlan) -> Option<&'a LogicalPlan> {
     }
 }
 
-type Around =
-    fn(&dyn OptimizerRule, LogicalPlan, &dyn OptimizerConfig) -> Result<Transformed<LogicalPlan>>;
-
 /// A rule under its own name, called through a function that may hold it back.
-#[derive(Debug)]
-struct Wrapped {
+struct Wrapped<F> {
     rule: Rule,
-    around: Around,
+    around: F,
 }
 
-impl Wrapped {
-    fn rule(rule: &Rule, around: Around) -> Rule {
+impl<F> Wrapped<F>
+where
+    F: Fn(&dyn OptimizerRule, LogicalPlan, &dyn OptimizerConfig) -> Rewritten,
+    F: Send + Sync + 'static,
+{
+    fn rule(rule: &Rule, around: F) -> Rule {
         Arc::new(Wrapped { rule: Arc::clone(rule), around })
     }
 }
 
-impl OptimizerRule for Wrapped {
+impl<F> fmt::Debug for Wrapped<F> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.rule.fmt(f)
+    }
+}
+
+impl<F> OptimizerRule for Wrapped<F>
+where
+    F: Fn(&dyn OptimizerRule, LogicalPlan, &dyn OptimizerConfig) -> Rewritten,
+{
     fn name(&self) -> &str {
         self.rule.name()
     }
@@ -164,11 +209,7 @@ impl OptimizerRule for Wrapped {
         self.rule.apply_order()
     }
 
-    fn rewrite(
-        &self,
-        plan: LogicalPlan,
-        config: &dyn OptimizerConfig,
-    ) -> Result<Transformed<LogicalPlan>> {
+    fn rewrite(&self, plan: LogicalPlan, config: &dyn OptimizerConfig) -> Rewritten {
         (self.around)(self.rule.as_ref(), plan, config)
     }
 }

@@ -7,11 +7,11 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use datafusion::arrow::compute::SortOptions;
-use datafusion::common::tree_node::{Transformed, TransformedResult, TreeNode, TreeNodeRecursion};
+use datafusion::common::tree_node::{Transformed, TransformedResult, TreeNode};
 use datafusion::common::{DFSchema, Result};
 use datafusion::config::ConfigOptions;
 use datafusion::execution::{SessionState, SessionStateBuilder};
-use datafusion::logical_expr::LogicalPlan;
+use datafusion::logical_expr::{Expr, ExprSchemable, LogicalPlan};
 use datafusion::physical_expr::PhysicalExpr;
 use datafusion::physical_expr::expressions::Column;
 use datafusion::physical_optimizer::PhysicalOptimizerRule;
@@ -19,6 +19,10 @@ use datafusion::physical_plan::ExecutionPlan;
 use datafusion::physical_plan::joins::{HashJoinExec, PartitionMode, SortMergeJoinExec};
 use datafusion::physical_plan::projection::ProjectionExec;
 use rustc_hash::FxHashSet;
+
+use crate::constants::HideConstants;
+use crate::options::Options;
+use crate::passes::any_node;
 
 /// How a join with keys is to run.
 #[derive(Clone, Copy, Debug)]
@@ -39,38 +43,45 @@ pub(crate) struct Choices {
     pub names: HashMap<String, String>,
 }
 
-/// A session that plans as `state` does, but follows `choices`.
-pub(crate) fn following(state: SessionState, choices: Choices) -> SessionState {
+/// A session that plans `plan` as `state` would alone, but follows mocona's `choices` if there are
+/// any, and stays clear of DataFusion's wrong answers.
+pub(crate) fn session_for(
+    plan: &LogicalPlan,
+    mut state: SessionState,
+    choices: Option<Choices>,
+) -> Result<SessionState> {
     let mut rules = state.physical_optimizers().to_vec();
-    rules.insert(0, Arc::new(ApplyMethods(choices.joins)));
-    if !choices.names.is_empty() {
-        rules.push(Arc::new(NameResult(choices.names)));
-    }
-    let id = state.session_id().to_owned();
-    let mut state = SessionStateBuilder::new_from_existing(state)
-        .with_session_id(id)
-        .with_physical_optimizer_rules(rules)
-        .build();
-    state.config_mut().options_mut().optimizer.join_reordering = false;
-    state
-}
-
-/// Switches dynamic filters off if they could mistake one column of `plan` for another.
-///
-/// They find columns by name. An exported plan repeats a name only around a kept operator.
-pub(crate) fn guard_dynamic_filters(state: &mut SessionState, plan: &LogicalPlan) -> Result<()> {
-    let end = plan.apply_with_subqueries(|node| {
-        let repeats = match node {
-            LogicalPlan::Join(join) => repeats_a_name([&**join.left.schema(), join.right.schema()]),
-            _ => repeats_a_name([&**node.schema()]),
-        };
-        Ok(if repeats { TreeNodeRecursion::Stop } else { TreeNodeRecursion::Continue })
-    })?;
-    if end == TreeNodeRecursion::Stop {
-        let options = state.config_mut().options_mut();
+    rules.insert(0, Arc::new(HideConstants));
+    let options = state.config_mut().options_mut();
+    Options::switch_off(options);
+    if may_misfilter(plan)? {
         options.set("datafusion.optimizer.enable_dynamic_filter_pushdown", "false")?;
     }
-    Ok(())
+    if let Some(Choices { joins, names }) = choices {
+        options.optimizer.join_reordering = false;
+        rules.insert(0, Arc::new(ApplyMethods(joins)));
+        if !names.is_empty() {
+            rules.push(Arc::new(NameResult(names)));
+        }
+    }
+    let id = state.session_id().to_owned();
+    let builder = SessionStateBuilder::new_from_existing(state).with_session_id(id);
+    Ok(builder.with_physical_optimizer_rules(rules).build())
+}
+
+/// Whether dynamic filters could lose rows of `plan`.
+///
+/// They find columns by name, which an exported plan repeats only around a kept operator. And they
+/// skip parts of a file by its least and greatest values, which leave out NaN.
+fn may_misfilter(plan: &LogicalPlan) -> Result<bool> {
+    any_node(plan, |node| match node {
+        LogicalPlan::Join(join) => {
+            let [left, right] = [&**join.left.schema(), join.right.schema()];
+            let is_float = |key: &Expr| key.get_type(left).is_ok_and(|it| it.is_floating());
+            repeats_a_name([left, right]) || join.on.iter().any(|(key, _)| is_float(key))
+        }
+        _ => repeats_a_name([&**node.schema()]),
+    })
 }
 
 /// Whether two fields have the same name, but for their qualifiers.

@@ -5,8 +5,8 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use datafusion::catalog::Session;
 use datafusion::common::runtime::SpawnedTask;
-use datafusion::common::tree_node::{Transformed, TransformedResult, TreeNode, TreeNodeRecursion};
-use datafusion::common::{DataFusionError, Result};
+use datafusion::common::tree_node::{Transformed, TransformedResult, TreeNode};
+use datafusion::common::{DataFusionError, Result, not_impl_err};
 use datafusion::execution::SessionState;
 use datafusion::execution::context::QueryPlanner;
 use datafusion::logical_expr::{ExplainFormat, LogicalPlan, WriteOp};
@@ -21,10 +21,6 @@ use crate::{Mocona, explain, physical};
 
 /// Why a statement whose subquery is still there runs as it was written.
 pub(crate) const CORRELATED: &str = "DataFusion cannot turn one of its subqueries into a join";
-
-/// DataFusion clones and drops expressions recursively, and a blocking task's own stack is smaller
-/// than that of a main thread. Only the pages that are touched take memory.
-const STACK_BYTES: usize = 256 << 20;
 
 #[derive(Debug)]
 pub(crate) struct Planner {
@@ -75,13 +71,11 @@ impl Planner {
         let search = move || {
             let (optimized, query, choices) = prepared.choose()?;
             let query = passes::late(&state, query, Joins::Chosen)?;
-            let mut state = physical::following(state, choices);
-            physical::guard_dynamic_filters(&mut state, &query)?;
+            let state = physical::session_for(&query, state, Some(choices))?;
             Ok::<_, DataFusionError>((optimized, query, state))
         };
-        let search = SpawnedTask::spawn_blocking(|| stacker::grow(STACK_BYTES, search));
-        let (optimized, query, state) =
-            search.await.map_err(|error| DataFusionError::ExecutionJoin(error.into()))??;
+        let search = SpawnedTask::spawn_blocking(|| passes::on_large_stack(search));
+        let (optimized, query, state) = crate::statistics::join(search).await?;
         let plan = self.inner(&statement.with_query(query)?, &state).await?;
         statement.explained(plan, || explain::text(&optimized)).map(Some)
     }
@@ -93,8 +87,7 @@ impl Planner {
         reason: &str,
     ) -> Result<Arc<dyn ExecutionPlan>> {
         let query = passes::late(state, statement.query.clone(), Joins::Written)?;
-        let mut state = state.clone();
-        physical::guard_dynamic_filters(&mut state, &query)?;
+        let state = physical::session_for(&query, state.clone(), None)?;
         let plan = self.inner(&statement.with_query(query)?, &state).await?;
         statement.explained(plan, || format!("Left alone: {reason}."))
     }
@@ -112,15 +105,16 @@ impl Planner {
 }
 
 fn reason_to_leave_alone(query: &LogicalPlan) -> Result<Option<&'static str>> {
-    // DataFusion reads what an `UPDATE` or a `DELETE` does off the shape of its input.
-    if matches!(query, LogicalPlan::Dml(dml) if !matches!(dml.op, WriteOp::Insert(_))) {
-        return Ok(Some("it changes rows in place"));
+    let has_joins = passes::any_node(query, |node| matches!(node, LogicalPlan::Join(_)))?;
+    let write = if let LogicalPlan::Dml(dml) = query { Some(&dml.op) } else { None };
+    match write {
+        // DataFusion reads what these do off the filters of their input, and would pass over a join.
+        Some(write @ (WriteOp::Delete | WriteOp::Update)) if has_joins => {
+            not_impl_err!("{write} with a subquery or a join: DataFusion would change every row")
+        }
+        Some(WriteOp::Insert(_)) | None => Ok((!has_joins).then_some("it has no joins")),
+        Some(_) => Ok(Some("it changes rows in place")),
     }
-    let end = query.apply_with_subqueries(|node| match node {
-        LogicalPlan::Join(_) => Ok(TreeNodeRecursion::Stop),
-        _ => Ok(TreeNodeRecursion::Continue),
-    })?;
-    Ok((end != TreeNodeRecursion::Stop).then_some("it has no joins"))
 }
 
 /// A query, perhaps inside an `EXPLAIN`.

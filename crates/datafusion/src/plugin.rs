@@ -56,7 +56,8 @@ impl Mocona {
         Mocona { planner, ..self }
     }
 
-    /// Replaces the settings of the search. A session's [`Options`] override them.
+    /// Replaces the settings of the search. A session's [`Options`] override them, and dropping
+    /// a query takes the place of [`Config::cancel`].
     #[must_use]
     pub fn with_config(self, config: Config) -> Self {
         Mocona { config, ..self }
@@ -76,9 +77,10 @@ impl Mocona {
     pub fn install(&self, mut builder: SessionStateBuilder) -> SessionStateBuilder {
         let options = builder.config().get_or_insert_default().options_mut();
         options.extensions.insert(Options::of(options).clone());
-        passes::defer(builder.optimizer().get_or_insert_default());
         let inner = builder.query_planner().take();
-        builder.with_query_planner(Arc::new(Planner { mocona: self.clone(), inner }))
+        let planner = Arc::new(Planner { mocona: self.clone(), inner });
+        passes::defer(builder.optimizer().get_or_insert_default(), &Arc::downgrade(&planner));
+        builder.with_query_planner(planner)
     }
 
     /// How many queries have run in their written order because mocona failed on them. Each is
@@ -111,7 +113,7 @@ impl Mocona {
         if options.exact {
             planner = planner.with_budget(relational::Budget::Exact);
         }
-        config.threads = options.threads.map_or(config.threads, Threads::Count);
+        config.threads = options.threads.filter(|&n| n > 0).map_or(config.threads, Threads::Count);
         config.deadline = options.deadline_ms.map(Duration::from_millis).or(config.deadline);
         (planner, config)
     }

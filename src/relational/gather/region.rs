@@ -54,6 +54,10 @@ fn is_volatile(join: &Join) -> bool {
     keys.chain(&join.residual).any(Scalar::is_volatile)
 }
 
+fn stands_alone(join: &Join) -> bool {
+    join.is_fixed || is_volatile(join)
+}
+
 impl<'a> Region<'a> {
     /// Collects the region at the root of `call`. The joins in `cuts` are taken for leaves.
     pub fn collect(call: &Call<'a, Relational>, cuts: &FxHashSet<u32>) -> Self {
@@ -65,7 +69,7 @@ impl<'a> Region<'a> {
             first_column: 0,
             marks: ColumnSet::default(),
         };
-        // A volatile condition has to see the very inputs that it was written over.
+        // A volatile or fixed condition has to see the very inputs that it was written over.
         let mut is_fixed = false;
         let mut stack = vec![(call.handle(0), 0, 0)];
         while let Some((top, parent, position)) = stack.pop() {
@@ -77,9 +81,9 @@ impl<'a> Region<'a> {
             let leaves = region.leaves.len()..region.leaves.len() + 1;
             let join = match call.expression(handle) {
                 Some((Op::Join(join), &[left, right]))
-                    if at == 0 || !(is_fixed || is_volatile(join) || cuts.contains(&handle.0)) =>
+                    if at == 0 || !(is_fixed || stands_alone(join) || cuts.contains(&handle.0)) =>
                 {
-                    is_fixed = join.kind != JoinKind::Inner && is_volatile(join);
+                    is_fixed = join.is_fixed || (join.kind != JoinKind::Inner && is_volatile(join));
                     stack.extend([(right, at, 1), (left, at, 0)]);
                     let condition = region.add_conjuncts(join.conjuncts());
                     Some(Binary { written: join, kind: join.kind, inputs: [0; 2], condition })

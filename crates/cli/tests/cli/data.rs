@@ -143,3 +143,53 @@ fn files_that_do_not_make_one_table_are_refused() {
     let twice = csv("x\n").with("data/t/a.csv", "x\n").error("analyze data");
     assert!(twice.ends_with("is table \"t\" too; rename one of them"), "{twice}");
 }
+
+#[test]
+fn a_partitioned_csv_table_reads_like_a_flat_one() {
+    let folder = Folder::new()
+        .with("data/t/zip=01234/month=01/a.csv", "sep=;\na;n\n x ;1\n;\n")
+        .with("data/t/zip=90210/month=12/a.csv", "\u{feff}a,n\r\ny,2\r\n");
+    let rows = folder.rows("SELECT * FROM t ORDER BY n");
+    assert_eq!(rows, r#"[["x",1,"01234",1],["y",2,"90210",12]]"#);
+}
+
+#[test]
+fn no_value_is_changed_to_fit_a_type() {
+    for (cells, rows) in [
+        ("1\n\"\"\n", "[[1],[null]]"),
+        (" \"a b\"\n", r#"[["a b"]]"#),
+        ("9007199254740993\n1\n", "[[9007199254740993],[1]]"),
+        ("2024-01-02 00:30:00+02:00\n", r#"[["2024-01-01T22:30:00Z"]]"#),
+    ] {
+        assert_eq!(csv(format!("x\n{cells}")).rows("SELECT x FROM t"), rows);
+    }
+    for cells in ["9007199254740993\n1.5", "2024-01-02 00:30:00+02:00\n2024-01-02 00:30:00", "01.5"]
+    {
+        let output = csv(format!("x\n{cells}")).output("run --data data --format csv q.sql");
+        assert_eq!(String::from_utf8(output.stdout).unwrap(), format!("x\n{cells}\n"));
+        assert!(String::from_utf8(output.stderr).unwrap().contains("is read as text"), "{cells}");
+    }
+}
+
+#[test]
+fn a_stray_quote_does_not_make_one_row_of_many() {
+    let error = csv("id,size\n1,\"5 inch\n2,b\n3,\"c\"\n").error("run --data data q.sql");
+    assert_eq!(error, "data/t.csv:2: a quote opens in this row and never closes");
+}
+
+#[test]
+fn a_quoted_name_that_is_found_keeps_its_case() {
+    let folder = csv("Total\n1\n").with("data/u.csv", "A,a\n1,2\n").with("data/v.csv", "A\n3\n");
+    assert_eq!(folder.rows(r#"SELECT u."A" FROM u, v"#), "[[1]]");
+    let folder = folder.with("q.sql", r#"SELECT sum(total) AS "Total" FROM t"#);
+    assert_eq!(folder.json("run --data data q.sql")[0]["columns"][0], "Total");
+}
+
+#[test]
+fn a_csv_table_follows_its_file_and_takes_no_writes() {
+    let sql = "SELECT n FROM t; COPY (SELECT 22 AS n) TO 'data/t.csv'; SELECT n FROM t";
+    assert_eq!(csv("n\n1\n").rows(sql), "[[22]]");
+    let error =
+        csv("n\n1\n").with("q.sql", "INSERT INTO t VALUES (2)").error("run --data data q.sql");
+    assert!(error.contains("cannot change a CSV table"), "{error}");
+}

@@ -151,3 +151,21 @@ fn a_fault_in_a_schema_is_named_with_its_line() {
     schema.sql:2: table "titel" is not declared above; did you mean "title"?
     "#);
 }
+
+#[test]
+fn bodies_with_semicolons_and_words_of_inheritance_are_passed_over() {
+    let schema = r#"
+        CREATE FUNCTION f() RETURNS int LANGUAGE sql BEGIN ATOMIC
+            DELETE FROM t; RETURN CASE WHEN true THEN 1 END; END;
+        CREATE TABLE sales.t (id int, kind "char", CONSTRAINT c CHECK (id > 0) NO INHERIT);
+        CREATE RULE r AS ON DELETE TO sales.t DO (UPDATE u SET a = 1; DELETE FROM u;);
+        CREATE UNIQUE INDEX i ON ONLY sales.t USING btree (id);
+        ALTER TABLE sales.t ALTER COLUMN id DROP DEFAULT, ADD COLUMN IF NOT EXISTS n int,
+            ADD COLUMN IF NOT EXISTS id int;"#;
+    let folder = Folder::new()
+        .with("schema.sql", schema)
+        .with("stats.json", r#"{"tables": {"sales.t": {"rows": 777}}}"#)
+        .with("q.sql", "SELECT n, kind FROM t; SELECT * FROM t WHERE id = 1");
+    let lines = folder.json("plan --schema schema.sql --stats stats.json q.sql");
+    assert_eq!([&lines[0]["rows"], &lines[1]["rows"]], [777.0, 1.0]);
+}

@@ -1,7 +1,6 @@
 //! Regroups long chains of `AND`, `OR` and `UNION`.
 //!
-//! The parser makes a chain into a tree as deep as it is long, and DataFusion's passes take time
-//! quadratic in that depth. A balanced tree has the same operands in the same order.
+//! The parser makes a [chain](crate::chain) into a tree as deep as it is long.
 
 use std::convert::Infallible;
 use std::mem::replace;
@@ -13,8 +12,7 @@ use datafusion::sql::sqlparser::ast::{
     VisitorMut,
 };
 
-/// Chains of up to this length stay as they were written.
-const SHORT: usize = 64;
+use crate::chain::{self, SHORT};
 
 pub(super) fn balance(statement: &mut Statement) {
     match statement {
@@ -103,16 +101,6 @@ fn regroup<T>(
     }
     operands.push(first);
     operands.reverse();
-    while operands.len() > 1 {
-        let mut rest = operands.into_iter();
-        let pairs = std::iter::from_fn(|| {
-            let left = rest.next()?;
-            Some(match rest.next() {
-                Some(right) => join(Box::new(left), Box::new(right)),
-                None => left,
-            })
-        });
-        operands = pairs.collect();
-    }
-    *root = operands.remove(0);
+    let balanced = chain::fold(operands, |left, right| join(Box::new(left), Box::new(right)));
+    *root = balanced.expect("a chain has operands");
 }

@@ -8,9 +8,13 @@ use datafusion::arrow::datatypes::{DataType, Date32Type, TimeUnit, TimestampMicr
 enum Kind {
     Boolean,
     Integer,
+    /// An integer that a fraction's type would round.
+    Long,
     Fraction,
     Date,
     Timestamp,
+    /// A timestamp with its offset from UTC.
+    Instant,
     Text,
 }
 
@@ -18,18 +22,23 @@ fn kind(cell: &str) -> Kind {
     let digits = cell.strip_prefix('-').unwrap_or(cell);
     let is_whole = !digits.is_empty() && digits.bytes().all(|byte| byte.is_ascii_digit());
     let is_day = cell.len() >= 10 && cell.as_bytes()[4] == b'-' && cell.as_bytes()[7] == b'-';
+    // As numbers, postcodes would lose their zeros and long identifiers their last digits.
+    let is_code = matches!(digits.as_bytes(), [b'0', b'0'..=b'9', ..] | [b'+', ..]);
     if is_whole {
-        // As numbers, postcodes would lose their zeros and long identifiers their last digits.
-        let is_code = (digits.len() > 1 && digits.starts_with('0')) || cell.parse::<i64>().is_err();
-        if is_code { Kind::Text } else { Kind::Integer }
-    } else if !cell.starts_with('+') && cell.parse::<f64>().is_ok() {
+        match cell.parse::<i64>() {
+            Ok(number) if !is_code && number.unsigned_abs() <= 1 << 53 => Kind::Integer,
+            Ok(_) if !is_code => Kind::Long,
+            _ => Kind::Text,
+        }
+    } else if !is_code && cell.parse::<f64>().is_ok() {
         Kind::Fraction
     } else if cell.eq_ignore_ascii_case("true") || cell.eq_ignore_ascii_case("false") {
         Kind::Boolean
     } else if is_day && cell.len() == 10 && Date32Type::parse(cell).is_some() {
         Kind::Date
     } else if is_day && TimestampMicrosecondType::parse(cell).is_some() {
-        Kind::Timestamp
+        let has_zone = cell.get(11..).is_some_and(|time| time.contains(['+', '-', 'Z', 'z']));
+        if has_zone { Kind::Instant } else { Kind::Timestamp }
     } else {
         Kind::Text
     }
@@ -46,16 +55,18 @@ pub(super) fn type_of<'a>(cells: impl IntoIterator<Item = &'a str>) -> DataType 
             (Some(Kind::Integer | Kind::Fraction), Kind::Integer | Kind::Fraction) => {
                 Kind::Fraction
             }
+            (Some(Kind::Integer | Kind::Long), Kind::Integer | Kind::Long) => Kind::Long,
             (Some(Kind::Date | Kind::Timestamp), Kind::Date | Kind::Timestamp) => Kind::Timestamp,
             _ => return DataType::Utf8View,
         });
     }
     match widest {
         Some(Kind::Boolean) => DataType::Boolean,
-        Some(Kind::Integer) => DataType::Int64,
+        Some(Kind::Integer | Kind::Long) => DataType::Int64,
         Some(Kind::Fraction) => DataType::Float64,
         Some(Kind::Date) => DataType::Date32,
         Some(Kind::Timestamp) => DataType::Timestamp(TimeUnit::Microsecond, None),
+        Some(Kind::Instant) => DataType::Timestamp(TimeUnit::Microsecond, Some("+00:00".into())),
         Some(Kind::Text) | None => DataType::Utf8View,
     }
 }
@@ -66,7 +77,13 @@ pub(super) fn type_of<'a>(cells: impl IntoIterator<Item = &'a str>) -> DataType 
 pub(super) fn disguise(cells: &[(usize, &str)]) -> Option<(usize, String)> {
     let is_plain = |cell: &str| cell.bytes().all(|byte| byte.is_ascii_digit());
     let mut odd = cells.iter().filter(|(_, cell)| kind(cell) == Kind::Text && !is_plain(cell));
-    let &(row, cell) = odd.clone().next()?;
+    let Some(&(row, cell)) = odd.clone().next() else {
+        let &(row, cell) =
+            cells.iter().find(|(_, cell)| type_of([cells[0].1, cell]).is_string())?;
+        let why = format!("is read as text because no other type holds both {:?} and", cells[0].1);
+        let is_code = [cell, cells[0].1].into_iter().any(|cell| kind(cell) == Kind::Text);
+        return (!is_code).then(|| (row, format!("{why} {cell:?}")));
+    };
     let advice = if odd.clone().all(|(_, cell)| is_local_date(cell)) {
         "write dates like 2024-01-31"
     } else if odd.clone().all(|(_, cell)| is_local_number(cell)) {

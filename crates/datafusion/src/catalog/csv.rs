@@ -3,18 +3,19 @@
 use std::collections::HashSet;
 use std::fmt::Display;
 use std::fs::File;
-use std::io::{BufRead, BufReader, Cursor, Read};
+use std::io::{BufRead, BufReader, Cursor, Read, Seek, SeekFrom};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use csv::{ErrorKind, ReaderBuilder, StringRecord};
-use datafusion::arrow::array::{Array, NullArray, RecordBatch, StringBuilder};
-use datafusion::arrow::compute::{CastOptions, cast_with_options};
+use datafusion::arrow::array::{Array, NullArray, RecordBatch, StringArray, StringBuilder};
+use datafusion::arrow::compute::{CastOptions, cast, cast_with_options};
 use datafusion::arrow::datatypes::{DataType, Field, Schema};
 use datafusion::datasource::file_format::csv::CsvFormat;
 
 use super::cells;
 use super::error::{Error, InFile, Result};
+use super::folder::Partition;
 use super::script::not_utf8;
 
 /// The rows that decide the types of a table that is not read whole.
@@ -30,13 +31,17 @@ pub(super) struct Sheet<'a> {
     /// The file and the offset of each row.
     places: Vec<(usize, u64)>,
     has_quotes: bool,
+    /// A file with something before its header.
+    has_preamble: Option<usize>,
 }
 
 impl<'a> Sheet<'a> {
     /// Reads the header of each file, and `most` rows in all.
     pub fn read(files: &'a [PathBuf], most: usize) -> Result<Self> {
         let (names, columns, places) = (Vec::new(), Vec::new(), Vec::new());
-        let mut sheet = Sheet { files, separator: b',', names, columns, places, has_quotes: false };
+        let (separator, has_quotes, has_preamble) = (b',', false, None);
+        let mut sheet =
+            Sheet { files, separator, names, columns, places, has_quotes, has_preamble };
         (0..files.len()).try_for_each(|index| sheet.append(index, most.div_ceil(files.len())))?;
         if sheet.names.is_empty() {
             return Err(Error::new(
@@ -70,14 +75,19 @@ impl<'a> Sheet<'a> {
             && reader.read_record(&mut record).map_err(|error| unreadable(file, &error))?
         {
             let byte = record.position().map_or(0, csv::Position::byte);
-            let cells = || record.iter().map(str::trim);
+            let cells = || record.iter().map(trim);
+            // The reader skips blank lines, so this one is `""`.
+            let is_null = width == Some(1) && record.iter().eq([""]);
             if record.as_slice() == LAST_LINE {
                 break;
-            } else if record.as_slice().ends_with(LAST_LINE) {
+            } else if record.as_slice().ends_with(LAST_LINE)
+                || !is_well_quoted(&record, file, reader.position().byte()).in_file(file)?
+            {
                 return Err(error_at(file, byte, "a quote opens in this row and never closes"));
-            } else if cells().all(str::is_empty)
+            } else if (cells().all(str::is_empty) && !is_null)
                 || (width.is_none() && record[0].starts_with("sep="))
             {
+                self.has_preamble = self.has_preamble.or(width.is_none().then_some(index));
                 continue;
             }
             let Some(width) = width else {
@@ -130,8 +140,16 @@ impl<'a> Sheet<'a> {
     }
 
     /// The rows, with a type for each column. Columns with neither name nor values are left out.
-    pub fn into_batch(self) -> Result<RecordBatch> {
+    pub fn into_batch(self, partitions: &[Partition]) -> Result<RecordBatch> {
         let file = self.files[0].clone();
+        let mut of_folders = Vec::new();
+        for Partition { name, data_type, values } in partitions {
+            if !self.names.contains(name) {
+                let cells = self.places.iter().map(|&(file, _)| values[file].as_deref());
+                let column = cast(&StringArray::from_iter(cells), data_type).in_file(&file)?;
+                of_folders.push((name.clone(), column));
+            }
+        }
         let is_kept = |(name, values): &(String, Arc<dyn Array>)| {
             !name.is_empty() || values.null_count() < values.len()
         };
@@ -146,6 +164,7 @@ impl<'a> Sheet<'a> {
                 "a column has values but no name; the first line must name every column",
             ));
         }
+        columns.extend(of_folders);
         // A column without values, as in a file without rows, can stand in for any type.
         let columns = columns.into_iter().map(|(name, values)| {
             let is_empty = values.null_count() == values.len();
@@ -181,6 +200,10 @@ impl<'a> Sheet<'a> {
     /// What DataFusion needs to stream the files itself, judged from their first rows.
     pub fn describe(files: &[PathBuf]) -> Result<(CsvFormat, Schema)> {
         let sheet = Sheet::read(files, ROWS_FOR_TYPES)?;
+        if let Some(file) = sheet.has_preamble {
+            let fault = "a table this large must have its header on the first line of each file";
+            return Err(Error::new(&files[file], fault));
+        }
         // Where there are quotes there may be line breaks in them, and the file cannot be split.
         let format = CsvFormat::default()
             .with_has_header(true)
@@ -193,6 +216,27 @@ impl<'a> Sheet<'a> {
             });
         Ok((format, Schema::new(fields.collect::<Vec<_>>())))
     }
+}
+
+/// A cell without the spaces around it. After a space, the reader takes quotes for text.
+fn trim(cell: &str) -> &str {
+    let bare = cell.trim();
+    let quoted = bare.strip_prefix('"').and_then(|rest| rest.strip_suffix('"'));
+    quoted.filter(|inner| cell.starts_with(' ') && !inner.contains('"')).unwrap_or(bare)
+}
+
+/// Whether each cell of several lines stands in quotes of its own, in a record that ends at `end`.
+/// The reader lets a stray quote run on to the next quote, and so makes one row of many.
+fn is_well_quoted(record: &StringRecord, file: &Path, end: u64) -> std::io::Result<bool> {
+    let mut long = record.iter().filter(|cell| cell.contains(['\r', '\n'])).peekable();
+    let Some(start) = long.peek().and(record.position()).map(csv::Position::byte) else {
+        return Ok(true);
+    };
+    let (mut file, mut raw) = (File::open(file)?, String::new());
+    file.seek(SeekFrom::Start(start))?;
+    file.take(end - start).read_to_string(&mut raw)?;
+    let is_quoted = |cell: &str| raw.contains(&format!("\"{}\"", cell.replace('"', "\"\"")));
+    Ok(long.all(|cell| is_quoted(cell) || is_quoted(cell.trim_end_matches(' '))))
 }
 
 /// The separator that a header uses most, outside quotes.

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::time::SystemTime;
 
 use datafusion::arrow::datatypes::{DataType, Field, Schema};
 use datafusion::catalog::TableProvider;
@@ -13,6 +14,7 @@ use datafusion::datasource::listing::{
 use datafusion::datasource::{MemTable, ViewTable, provider_as_source};
 use datafusion::execution::SessionState;
 use datafusion::logical_expr::{LogicalPlanBuilder, ident};
+use percent_encoding::percent_decode_str;
 use url::Url;
 use walkdir::WalkDir;
 
@@ -61,6 +63,14 @@ fn files(path: &Path) -> impl Iterator<Item = walkdir::Result<PathBuf>> {
     })
 }
 
+/// The size and the time of each file of a table, which tell when it has changed.
+pub(super) type Stamp = Vec<(u64, Option<SystemTime>)>;
+
+pub(super) fn stamp(path: &Path) -> Stamp {
+    let found = files(path).flatten().filter_map(|file| file.metadata().ok());
+    found.map(|file| (file.len(), file.modified().ok())).collect()
+}
+
 /// Opens the table at `path`, with its columns named as the files spell them.
 pub(super) async fn open(state: &SessionState, path: &Path) -> Result<Arc<dyn TableProvider>> {
     let files: Vec<PathBuf> = files(path).collect::<Result<_, _>>().in_file(path)?;
@@ -93,8 +103,8 @@ pub(super) async fn open(state: &SessionState, path: &Path) -> Result<Arc<dyn Ta
         (options, Schema::try_merge(schemas).in_file(path)?)
     } else {
         let sizes = files.iter().map(|file| file.metadata().map(|m| m.len()).in_file(file));
-        if partitions.is_empty() && sizes.sum::<Result<u64>>()? <= CSV_IN_MEMORY {
-            let rows = Sheet::read(&files, usize::MAX)?.into_batch()?;
+        if sizes.sum::<Result<u64>>()? <= CSV_IN_MEMORY {
+            let rows = Sheet::read(&files, usize::MAX)?.into_batch(&partitions)?;
             let table = MemTable::try_new(rows.schema(), vec![csv::cut(&rows)]);
             return Ok(Arc::new(table.in_file(path)?));
         }
@@ -105,6 +115,7 @@ pub(super) async fn open(state: &SessionState, path: &Path) -> Result<Arc<dyn Ta
         return Err(Error::new(path, "the file is empty"));
     }
 
+    let partitions: Vec<_> = partitions.into_iter().map(|it| (it.name, it.data_type)).collect();
     // Some writers keep a partition column in the files as well.
     let is_stored = |name: &String| schema.column_with_name(name).is_some();
     let stored_only: Vec<Field> = (schema.fields().iter().map(|field| (**field).clone()))
@@ -135,8 +146,15 @@ fn url(path: &Path) -> Result<ListingTableUrl> {
     ListingTableUrl::try_new(url, None).in_file(path)
 }
 
-/// The columns that folders such as `year=2024` stand for.
-fn partitions(root: &Path, files: &[PathBuf]) -> Result<Vec<(String, DataType)>> {
+/// A column that folders such as `year=2024` stand for.
+pub(super) struct Partition {
+    pub name: String,
+    pub data_type: DataType,
+    /// Its value in each file.
+    pub values: Vec<Option<String>>,
+}
+
+fn partitions(root: &Path, files: &[PathBuf]) -> Result<Vec<Partition>> {
     let folders = |file: &PathBuf| -> Vec<String> {
         let between = file.strip_prefix(root).ok().and_then(Path::parent).unwrap_or(Path::new(""));
         between.iter().map(|folder| folder.to_string_lossy().into_owned()).collect()
@@ -156,18 +174,19 @@ fn partitions(root: &Path, files: &[PathBuf]) -> Result<Vec<(String, DataType)>>
             return Err(Error::new(file, format!("each file of this table must be in {layout}")));
         };
         for (values, (_, value)) in values.iter_mut().zip(pairs) {
-            values.extend((value != "__HIVE_DEFAULT_PARTITION__").then_some(value));
+            let decoded = || percent_decode_str(value).decode_utf8_lossy().into_owned();
+            values.push((value != "__HIVE_DEFAULT_PARTITION__").then(decoded));
         }
     }
-    let data_type = |values: &Vec<&str>| match values.iter().all(|v| v.parse::<i64>().is_ok()) {
-        true => DataType::Int64,
-        false => super::cells::type_of(values.iter().copied()),
+    let partition = |(name, values): (&str, Vec<Option<String>>)| {
+        // `month=01` is a number, though `zip=01234` is not.
+        let cells = values.iter().flatten().map(|value| match value.as_bytes() {
+            [b'0', b'0'..=b'9'] => &value[1..],
+            _ => value,
+        });
+        Partition { name: name.to_owned(), data_type: super::cells::type_of(cells), values }
     };
-    Ok(names
-        .iter()
-        .zip(&values)
-        .map(|(name, values)| (name.to_string(), data_type(values)))
-        .collect())
+    Ok(names.into_iter().zip(values).map(partition).collect())
 }
 
 /// The table with its columns' names in lower case, as SQL folds a name that is not quoted.

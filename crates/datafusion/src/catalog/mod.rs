@@ -18,9 +18,9 @@ use std::sync::Arc;
 
 use datafusion::catalog::{MemorySchemaProvider, TableProvider};
 use datafusion::common::{DataFusionError, TableReference};
-use datafusion::datasource::ViewTable;
+use datafusion::datasource::{MemTable, ViewTable};
 use datafusion::execution::SessionStateBuilder;
-use datafusion::logical_expr::LogicalPlan;
+use datafusion::logical_expr::{DdlStatement, LogicalPlan};
 use datafusion::prelude::SessionContext;
 use datafusion::sql::parser::{DFParserBuilder, Statement as HostStatement};
 use datafusion::sql::sqlparser::ast;
@@ -41,6 +41,10 @@ pub struct Catalog {
     broken: BTreeMap<String, Error>,
     /// The names of data files and their columns as they were spelled, before case was folded.
     folded: HashSet<String>,
+    /// The names that their files spell in two ways, and so are never folded.
+    unfolded: HashSet<String>,
+    /// The tables whose rows have been copied from their files into memory.
+    copied: BTreeMap<String, (PathBuf, folder::Stamp)>,
     stats: StatsFile,
 }
 
@@ -53,6 +57,8 @@ impl Catalog {
             unopened: BTreeMap::new(),
             broken: BTreeMap::new(),
             folded: HashSet::new(),
+            unfolded: HashSet::new(),
+            copied: BTreeMap::new(),
             stats: StatsFile::default(),
         }
     }
@@ -71,7 +77,8 @@ impl Catalog {
         }
         let state = self.context.state();
         for (name, table) in schema.tables {
-            self.declare(&name, Arc::new(table.build(&state).await?)).in_file(file)?;
+            self.declare(&name, Arc::new(table.build(name.clone(), &state).await?))
+                .in_file(file)?;
         }
         for schema::View { name, statement, query } in schema.views {
             let plan = match query {
@@ -162,15 +169,26 @@ impl Catalog {
         tables
     }
 
-    /// Opens a table of [`Catalog::add_data`], if it is not open yet.
+    /// Opens a table of [`Catalog::add_data`], if it is not open yet or its copy is out of date.
     pub async fn open(&mut self, name: &str) -> Result<()> {
+        if let Some((path, stamp)) = self.copied.get(name)
+            && *stamp != folder::stamp(path)
+        {
+            self.context.deregister_table(TableReference::bare(name)).in_file(path)?;
+            self.unopened.extend(self.copied.remove(name).map(|(path, _)| (name.into(), path)));
+        }
         let Some(path) = self.unopened.remove(name) else { return Ok(()) };
+        let stamp = folder::stamp(&path);
         let spelled = folder::open(&self.context.state(), &path).await?;
+        if spelled.is::<MemTable>() {
+            self.copied.insert(name.to_owned(), (path.clone(), stamp));
+        }
         let table = folder::fold_case(name, spelled.clone()).in_file(&path)?;
         let (before, after) = (spelled.schema(), table.schema());
         let renamed =
             before.fields().iter().zip(after.fields()).filter(|(a, b)| a.name() != b.name());
         self.folded.extend(renamed.map(|(field, _)| field.name().clone()));
+        self.unfolded.extend(after.fields().iter().map(|field| field.name().clone()));
         self.folded.extend(path.file_stem().map(|stem| stem.to_string_lossy().into_owned()));
 
         let name = TableReference::bare(name);
@@ -195,25 +213,47 @@ impl Catalog {
         if !self.unopened.is_empty() {
             self.open_for(statement).await;
         }
-        let parsed = self.parse(statement)?;
-        match self.context.state().statement_to_plan(parsed).await {
-            Ok(plan) => {
-                limits::check_plan(&plan).map_err(|fault| statement.error(fault))?;
-                Ok(plan)
+        // A quoted name keeps its case. One that is not found is folded, if a file's own name was.
+        let (state, mut to_fold) = (self.context.state(), HashSet::new());
+        let plan = loop {
+            let error = match state.statement_to_plan(self.parse(statement, &to_fold)?).await {
+                Ok(plan) => break plan,
+                Err(error) => error,
+            };
+            let (message, before) = (error.to_string(), to_fold.len());
+            let quoted = statement.words().filter(|word| word.quote_style.is_some());
+            to_fold.extend(quoted.map(|word| word.value.as_str()).filter(|&name| {
+                self.folded.contains(name)
+                    && !self.unfolded.contains(name)
+                    && message.contains(name)
+            }));
+            if to_fold.len() == before {
+                let missing = self.missing_table(statement, &to_fold, &error);
+                return Err(missing.unwrap_or_else(|| statement.explain(&error)));
             }
-            Err(error) => Err(self
-                .missing_table(statement, &error)
-                .unwrap_or_else(|| statement.explain(&error))),
+        };
+        limits::check_plan(&plan).map_err(|fault| statement.error(fault))?;
+        match &plan {
+            LogicalPlan::Dml(dml) if self.copied.contains_key(dml.table_name.table()) => {
+                let fault = "cannot change a CSV table; copy it with CREATE TABLE ... AS SELECT";
+                return Err(statement.error(fault));
+            }
+            LogicalPlan::Ddl(DdlStatement::DropTable(it)) => {
+                _ = self.copied.remove(it.name.table())
+            }
+            LogicalPlan::Ddl(DdlStatement::CreateMemoryTable(it)) if it.or_replace => {
+                self.copied.remove(it.name.table());
+            }
+            _ => {}
         }
+        Ok(plan)
     }
 
-    fn parse(&self, statement: &Statement) -> Result<HostStatement> {
+    fn parse(&self, statement: &Statement, to_fold: &HashSet<&str>) -> Result<HostStatement> {
         let mut tokens = statement.tokens.clone();
-        // A quoted name keeps its case, so it has to be folded as the file's own was.
         for token in &mut tokens {
             if let Token::Word(word) = &mut token.token
-                && word.quote_style.is_some()
-                && self.folded.contains(&word.value)
+                && to_fold.contains(word.value.as_str())
             {
                 word.value.make_ascii_lowercase();
             }
@@ -228,9 +268,14 @@ impl Catalog {
     }
 
     /// A better error than `error`, if that is about a table that does not exist.
-    fn missing_table(&self, statement: &Statement, error: &DataFusionError) -> Option<Error> {
-        let named =
-            self.context.state().resolve_table_references(&self.parse(statement).ok()?).ok()?;
+    fn missing_table(
+        &self,
+        statement: &Statement,
+        folded: &HashSet<&str>,
+        error: &DataFusionError,
+    ) -> Option<Error> {
+        let parsed = self.parse(statement, folded).ok()?;
+        let named = self.context.state().resolve_table_references(&parsed).ok()?;
         let message = error.to_string();
         let name =
             named.iter().find(|name| message.contains(&format!(".{}' not found", name.table())))?;

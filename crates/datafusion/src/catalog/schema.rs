@@ -78,7 +78,7 @@ impl<'a> Schema<'a> {
     pub fn parse(statements: &'a [Statement]) -> Result<Self> {
         let mut schema = Schema::default();
         for statement in statements {
-            let tokens = without_view_options(&statement.tokens).to_vec();
+            let tokens = without_inheritance(without_view_options(&statement.tokens));
             let mut parser = Parser::new(&GenericDialect).with_tokens_with_locations(tokens);
             schema.declare(statement, &mut parser).map_err(|fault| match fault {
                 Fault::Syntax(error) => statement.syntax_error(&error),
@@ -173,26 +173,39 @@ impl<'a> Schema<'a> {
         _ = parser.parse_keywords(&[K::IF, K::EXISTS]);
         _ = parser.parse_keyword(K::ONLY);
         let name = table_name(parser)?;
-        if parser.peek_keyword(K::RENAME) || parser.parse_keywords(&[K::DROP, K::COLUMN]) {
-            return Err("a schema cannot rename or drop; declare the table as it ends up"
-                .to_owned()
-                .into());
+        while parser.peek_token() != Token::EOF {
+            if parser.parse_keyword(K::ADD) {
+                self.add(&name, parser)?;
+            } else if parser.peek_keyword(K::RENAME)
+                || (parser.parse_keyword(K::DROP) && !parser.peek_keyword(K::CONSTRAINT))
+            {
+                let fault = "a schema cannot rename or drop; declare the table as it ends up";
+                return Err(fault.to_owned().into());
+            }
+            // The rest of this action changes nothing that a plan depends on.
+            while ![Token::Comma, Token::EOF].contains(&parser.next_token().token) {}
         }
-        while parser.parse_keyword(K::ADD) {
-            if parser.parse_keyword(K::CONSTRAINT) {
-                parser.parse_identifier()?;
-            }
-            if parser.parse_keyword(K::EXCLUDE) {
-                break;
-            } else if let Some(constraint) = parser.parse_optional_table_constraint()? {
-                self.table(&name)?.add_constraint(&constraint)?;
-            } else {
-                _ = parser.parse_keyword(K::COLUMN);
-                let column = parser.parse_column_def()?;
-                let column = ColumnDef { data_type: self.resolve(column.data_type), ..column };
-                self.table(&name)?.add_column(column);
-            }
-            _ = parser.consume_token(&Token::Comma);
+        Ok(())
+    }
+
+    /// What follows `ALTER TABLE name ADD`.
+    fn add(&mut self, name: &TableReference, parser: &mut Parser) -> Result<(), Fault> {
+        if parser.parse_keyword(K::CONSTRAINT) {
+            parser.parse_identifier()?;
+        }
+        if parser.parse_keyword(K::EXCLUDE) {
+            return Ok(());
+        }
+        if let Some(constraint) = parser.parse_optional_table_constraint()? {
+            return Ok(self.table(name)?.add_constraint(&constraint)?);
+        }
+        _ = parser.parse_keyword(K::COLUMN);
+        let if_new = parser.parse_keywords(&[K::IF, K::NOT, K::EXISTS]);
+        let column = parser.parse_column_def()?;
+        let column = ColumnDef { data_type: self.resolve(column.data_type), ..column };
+        let table = self.table(name)?;
+        if !(if_new && table.columns.iter().any(|old| fold(&old.name) == fold(&column.name))) {
+            table.add_column(column);
         }
         Ok(())
     }
@@ -265,15 +278,15 @@ impl Declaration<'_> {
     }
 
     /// Has DataFusion choose the columns' types.
-    pub async fn build(self, state: &SessionState) -> Result<Declared> {
-        let name = ObjectName::from(vec![Ident::new("declared")]);
-        let create = CreateTableBuilder::new(name).columns(self.columns).build();
+    pub async fn build(self, name: TableReference, state: &SessionState) -> Result<Declared> {
+        let stand_in = ObjectName::from(vec![Ident::new("declared")]);
+        let create = CreateTableBuilder::new(stand_in).columns(self.columns).build();
         let plan = state.statement_to_plan(HostStatement::Statement(Box::new(create.into()))).await;
         let plan = plan.map_err(|error| self.statement.explain(&error))?;
         let schema = plan.inputs()[0].schema();
         schema.check_names().map_err(|error| self.statement.explain(&error))?;
         let schema = schema.inner().clone();
-        Ok(Declared { schema, keys: Constraints::new_unverified(self.keys) })
+        Ok(Declared { name, schema, keys: Constraints::new_unverified(self.keys) })
     }
 }
 
@@ -309,6 +322,23 @@ fn without_view_options(tokens: &[TokenWithSpan]) -> &[TokenWithSpan] {
     }
 }
 
+/// Drops the `ONLY` of `ON ONLY`, and `NO INHERIT`, which the parser does not know.
+fn without_inheritance(tokens: &[TokenWithSpan]) -> Vec<TokenWithSpan> {
+    let keyword = |token: &TokenWithSpan| match &token.token {
+        Token::Word(word) => Some(word.keyword),
+        _ => None,
+    };
+    let mut kept = Vec::new();
+    for token in tokens.iter().filter(|it| !matches!(it.token, Token::Whitespace(_))) {
+        match (kept.last().and_then(keyword), keyword(token)) {
+            (Some(K::ON), Some(K::ONLY)) => {}
+            (Some(K::NO), Some(K::INHERIT)) => drop(kept.pop()),
+            _ => kept.push(token.clone()),
+        }
+    }
+    kept
+}
+
 fn fold(name: &Ident) -> String {
     IdentNormalizer::new(true).normalize(name.clone())
 }
@@ -328,6 +358,8 @@ fn reference(name: ObjectName) -> Result<TableReference, ParserError> {
 /// A table whose rows are elsewhere. Unlike an empty table, it is of unknown size.
 #[derive(Debug)]
 pub(crate) struct Declared {
+    /// With its schema, which a query may leave out.
+    pub name: TableReference,
     schema: SchemaRef,
     keys: Constraints,
 }

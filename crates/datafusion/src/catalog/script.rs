@@ -8,6 +8,7 @@ use std::sync::Arc;
 
 use datafusion::common::{DataFusionError, SchemaError};
 use datafusion::sql::sqlparser::dialect::GenericDialect;
+use datafusion::sql::sqlparser::keywords::Keyword;
 use datafusion::sql::sqlparser::parser::ParserError;
 use datafusion::sql::sqlparser::tokenizer::{Token, TokenWithSpan, Tokenizer, Whitespace, Word};
 
@@ -23,14 +24,10 @@ pub struct Statement {
 }
 
 impl Statement {
-    /// The statements of a UTF-8 file.
+    /// The statements of a UTF-8 file. It leaves out `psql` commands, such as those that `pg_dump`
+    /// writes.
     pub fn read_all(file: &Path) -> Result<Vec<Statement>> {
-        Statement::split(file, &read_text(file)?)
-    }
-
-    /// The statements of `sql`, which errors will call `file`. It leaves out `psql` commands, such
-    /// as those that `pg_dump` writes.
-    pub fn split(file: &Path, sql: &str) -> Result<Vec<Statement>> {
+        let sql = &read_text(file)?;
         let mut tokens = Vec::with_capacity(limits::count_tokens(sql).in_file(file)?);
         Tokenizer::new(&GenericDialect, sql)
             .tokenize_with_location_into_buf(&mut tokens)
@@ -40,13 +37,14 @@ impl Statement {
         let mut statements = Vec::new();
         let mut rest = tokens.as_slice();
         while let Some(first) = rest.first() {
-            let before =
-                |end: Token| rest.iter().position(|t| t.token == end).unwrap_or(rest.len());
             let length = match first.token {
                 Token::Whitespace(_) | Token::SemiColon => 1,
-                Token::Backslash => before(Token::Whitespace(Whitespace::Newline)),
+                Token::Backslash => {
+                    let newline = Token::Whitespace(Whitespace::Newline);
+                    rest.iter().take_while(|it| it.token != newline).count()
+                }
                 _ => {
-                    let tokens = &rest[..before(Token::SemiColon)];
+                    let tokens = &rest[..statement_length(rest)];
                     limits::check(tokens).map_err(|(line, fault)| Error::at(&file, line, fault))?;
                     statements.push(Statement { file: file.clone(), tokens: tokens.to_vec() });
                     tokens.len()
@@ -118,6 +116,29 @@ impl Statement {
             _ => None,
         })
     }
+}
+
+/// The tokens before the semicolon that ends the first statement. The body of a rule or of a
+/// function has semicolons of its own, in brackets or between `BEGIN ATOMIC` and `END`.
+fn statement_length(tokens: &[TokenWithSpan]) -> usize {
+    let (mut depth, mut previous, mut has_body) = (0, Keyword::NoKeyword, false);
+    let ends = |token: &TokenWithSpan| {
+        match &token.token {
+            Token::SemiColon => return depth <= 0 || !has_body,
+            Token::LParen => depth += 1,
+            Token::RParen => depth -= 1,
+            Token::Word(word) => {
+                let opens = previous == Keyword::BEGIN && word.value.eq_ignore_ascii_case("atomic");
+                has_body |= opens || (previous, word.keyword) == (Keyword::CREATE, Keyword::RULE);
+                depth += i32::from(opens || word.keyword == Keyword::CASE);
+                depth -= i32::from(word.keyword == Keyword::END);
+                previous = word.keyword;
+            }
+            _ => {}
+        }
+        false
+    };
+    tokens.iter().position(ends).unwrap_or(tokens.len())
 }
 
 /// The name that a word stands for: SQL folds case unless the word is quoted.

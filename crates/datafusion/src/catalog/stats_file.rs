@@ -155,7 +155,10 @@ impl StatsFile {
                 ),
                 true if path == "." => Error::new(file, fault),
                 true => Error::new(file, format!("{path}: {fault}")),
-                false => Error::new(file, format!("not valid JSON: {fault}")),
+                false if field.is_empty() || field == "?" => {
+                    Error::new(file, format!("not valid JSON: {fault}"))
+                }
+                false => Error::new(file, format!("{path}: not valid JSON: {fault}")),
             }
         })?;
         json.end().map_err(|fault| Error::new(file, format!("not valid JSON: {fault}")))?;

@@ -38,11 +38,10 @@ fn nearest(sql: &Sql) -> Option<DataType> {
             "serial" => DataType::Int32,
             "bigserial" | "oid" => DataType::Int64,
             "money" => DataType::Decimal128(19, 2),
-            "bpchar" | "name" | "citext" | "xml" | "inet" | "cidr" | "macaddr" | "macaddr8"
-            | "point" | "line" | "box" | "path" | "polygon" | "circle" | "tsvector" | "tsquery"
-            | "int4range" | "int8range" | "numrange" | "daterange" | "tsrange" | "tstzrange" => {
-                DataType::Utf8View
-            }
+            "bpchar" | "\"char\"" | "name" | "citext" | "xml" | "inet" | "cidr" | "macaddr"
+            | "macaddr8" | "point" | "line" | "box" | "path" | "polygon" | "circle"
+            | "tsvector" | "tsquery" | "int4range" | "int8range" | "numrange" | "daterange"
+            | "tsrange" | "tstzrange" => DataType::Utf8View,
             _ => return None,
         },
         _ => return None,

@@ -7,6 +7,7 @@ use mocona::relational::Scalar;
 use rustc_hash::FxHashMap;
 
 use super::Exporter;
+use crate::chain;
 use crate::import::COMPARISONS;
 
 impl Exporter<'_> {
@@ -22,8 +23,8 @@ impl Exporter<'_> {
                 let known = COMPARISONS.iter().find(|(_, known)| known == comparison);
                 binary_expr(next()?, known.ok_or_else(malformed)?.0, next()?)
             }
-            Scalar::And(_) => operands.reduce(Expr::and).unwrap_or(lit(true)),
-            Scalar::Or(_) => operands.reduce(Expr::or).unwrap_or(lit(false)),
+            Scalar::And(_) => chain::fold(operands.collect(), Expr::and).unwrap_or(lit(true)),
+            Scalar::Or(_) => chain::fold(operands.collect(), Expr::or).unwrap_or(lit(false)),
             Scalar::Not(_) => !next()?,
             Scalar::IsNull(_) => next()?.is_null(),
             Scalar::In(_) => next()?.in_list(operands.collect(), false),

@@ -2,8 +2,10 @@
 
 use std::sync::Arc;
 
+use datafusion::arrow::datatypes::DataType;
+use datafusion::common::tree_node::TreeNode;
 use datafusion::common::{JoinType, NullEquality, Result};
-use datafusion::logical_expr::{self as df, Operator};
+use datafusion::logical_expr::{self as df, BinaryExpr, Expr, ExprSchemable, Operator};
 use mocona::Tree;
 use mocona::relational::{ColumnSet, Comparison, Join, JoinKind, Op, Scalar};
 
@@ -53,12 +55,36 @@ impl<'a> Importer<'a> {
                 JoinKind::Mark(mark)
             }
         };
+        let is_fixed = may_fail(join)?;
         let join = match outer {
-            Some(outer) => not_in(condition, &outer),
-            None => Join { residual: condition, ..Join::new(kind) },
+            Some(outer) => Join { is_fixed, ..not_in(condition, &outer) },
+            None => Join { residual: condition, is_fixed, ..Join::new(kind) },
         };
         Ok(Relation { tree: Tree::new(Op::Join(Arc::new(join)), inputs), scope })
     }
+}
+
+/// Whether a join's condition parses text or divides by a column. The joins below it may be what
+/// removes the rows on which that fails.
+fn may_fail(join: &df::Join) -> Result<bool> {
+    let is_text = |expr: &Expr| {
+        let types = [&join.left, &join.right].map(|input| expr.get_type(input.schema()));
+        types.iter().flatten().any(DataType::is_string)
+    };
+    let fails = |node: &Expr| {
+        Ok(match node {
+            Expr::Cast(cast) => !cast.field.data_type().is_string() && is_text(&cast.expr),
+            Expr::ScalarFunction(call) if call.name().starts_with("to_") => {
+                call.args.first().is_some_and(is_text)
+            }
+            Expr::BinaryExpr(BinaryExpr {
+                op: Operator::Divide | Operator::Modulo, right, ..
+            }) => right.any_column_refs(),
+            _ => false,
+        })
+    };
+    let mut exprs = join.on.iter().flat_map(|(a, b)| [a, b]).chain(&join.filter);
+    exprs.try_fold(false, |found, expr| Ok(found || expr.exists(fails)?))
 }
 
 /// The join for `NOT IN`. Its first conjunct is the test, and any others correlate the subquery.

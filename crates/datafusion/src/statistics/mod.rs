@@ -23,6 +23,7 @@ use mocona::relational::{Column, Referrer, Table};
 use tokio::sync::Mutex;
 
 pub use self::analyze::{Progress, analyze};
+pub(crate) use self::sample::join;
 use self::source::Source;
 use self::summary::Summary;
 pub(crate) use self::value::value;
@@ -100,7 +101,8 @@ impl Collector {
             scans.into_iter().zip(slots).map(|((key, (scan, provider)), (slot, _))| async move {
                 let mut known = slot.known.lock().await;
                 if known.supplied.is_none() {
-                    let stats = self.supplied.table(&scan.table_name);
+                    let declared = provider.downcast_ref().map(|it: &Declared| &it.name);
+                    let stats = self.supplied.table(declared.unwrap_or(&scan.table_name));
                     known.supplied = stats.map(|stats| Arc::new(supplied(scan, stats)));
                 }
                 if let Some(table) = &known.supplied {

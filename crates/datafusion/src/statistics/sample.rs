@@ -230,6 +230,6 @@ fn read(
 }
 
 /// Waits for a task, and takes a panic in it for an error.
-pub(super) async fn join<T: 'static>(task: SpawnedTask<Result<T>>) -> Result<T> {
+pub(crate) async fn join<T: 'static>(task: SpawnedTask<Result<T>>) -> Result<T> {
     task.join().await.map_err(|error| DataFusionError::ExecutionJoin(Box::new(error)))?
 }

@@ -88,7 +88,7 @@ async fn every_kind_of_operator_goes_through_with_the_same_answer() {
          SELECT * FROM walk JOIN item ON n = id"
             .into(),
         "SELECT * FROM item JOIN sale USING (id) NATURAL FULL JOIN shop".into(),
-        "SELECT * FROM item JOIN shop ON item.id = shop.id AND item.id IN (SELECT shop FROM sale)"
+        "SELECT * FROM item JOIN shop ON item.id = shop.id WHERE item.id IN (SELECT shop FROM sale)"
             .into(),
         "SELECT * FROM shop s, LATERAL (SELECT count(*) FROM sale WHERE shop = s.id) AS n".into(),
         "SELECT * FROM item JOIN shop ON [item.id] = [shop.id] JOIN range(2) ON value = shop.id"
@@ -140,4 +140,72 @@ async fn not_in_sees_only_the_nulls_of_its_own_subquery() {
     let query = "SELECT id FROM item WHERE id < 4
         AND 'Bern' NOT IN (SELECT town FROM shop WHERE shop.id = item.id) ORDER BY id";
     assert_eq!(session.run(query).await, [["0"], ["3"]]);
+}
+
+#[tokio::test]
+async fn a_subquery_in_a_join_condition_gets_its_answer() {
+    let session = shop(Mocona::new(), builder()).await;
+    let query = "SELECT town FROM item JOIN shop ON item.id = shop.id
+        AND item.id IN (SELECT shop FROM sale WHERE id = 1)";
+    for storage in STORAGES {
+        let _files = store(&session.context, storage).await;
+        assert_eq!(session.run(query).await, [["Bern"]]);
+    }
+}
+
+#[tokio::test]
+async fn a_constant_that_an_outer_join_pads_is_still_sorted_by() {
+    let session = shop(Mocona::new(), builder()).await;
+    for (right, on) in [
+        ("item", "item.id = 1"),
+        ("(SELECT max(id) - 8 AS id FROM item) item", "true"),
+        ("(SELECT 1 AS id FROM item WHERE id < 1) item", "true"),
+    ] {
+        for kind in ["LEFT", "FULL"] {
+            let query = format!(
+                "SELECT item.id, shop.id AS s FROM shop {kind} JOIN {right}
+                 ON shop.id = item.id AND {on} WHERE shop.id IS DISTINCT FROM NULL ORDER BY 1, 2"
+            );
+            assert_eq!(session.run(&query).await.concat(), ["1", "1", "NULL", "0", "NULL", "2"]);
+        }
+    }
+}
+
+#[tokio::test]
+async fn a_join_on_floats_finds_nan_in_parquet() {
+    let session = Session::new();
+    for (table, rows) in [("big", 1000), ("small", 50)] {
+        let value = "CASE WHEN value = 7 THEN 'NaN'::DOUBLE ELSE value::DOUBLE END";
+        let rows = format!("SELECT value AS id, {value} AS f FROM range({rows})");
+        session.run(&format!("CREATE TABLE {table} AS {rows}")).await;
+    }
+    let _files = store(&session.context, STORAGES[1]).await;
+    let query = "SELECT small.id FROM small JOIN big ON big.f = small.f WHERE abs(big.id) = 7";
+    assert_eq!(session.run(query).await, [["7"]]);
+}
+
+#[tokio::test]
+async fn a_join_condition_that_can_fail_sees_only_the_rows_that_it_was_written_over() {
+    let session = shop(Mocona::new(), builder()).await;
+    let tables = "
+        CREATE TABLE tag AS SELECT value % 50 AS kind, CASE WHEN value % 50 = 1 THEN '1' ELSE 'red'
+            END AS text FROM range(200);
+        CREATE TABLE kind AS SELECT 1::BIGINT AS kind FROM range(500)";
+    session.run(tables).await;
+    for rest in [
+        "JOIN shop ON CAST(text AS INT) = shop.id",
+        "JOIN shop ON 1 / tag.kind = shop.id",
+        "WHERE 1 / tag.kind IN (SELECT id FROM shop)",
+    ] {
+        let query = format!("SELECT count(*) FROM tag JOIN kind ON tag.kind = kind.kind {rest}");
+        assert_eq!(session.run(&query).await, [["2000"]], "{rest}");
+    }
+}
+
+#[tokio::test]
+async fn a_delete_that_would_take_every_row_by_mistake_is_refused() {
+    let session = shop(Mocona::new(), builder()).await;
+    let delete = run(&session.context, "DELETE FROM item WHERE id IN (SELECT id FROM shop)").await;
+    assert!(delete.unwrap_err().to_string().contains("would change every row"));
+    assert_eq!(session.run("SELECT count(*) FROM item").await, [["10"]]);
 }

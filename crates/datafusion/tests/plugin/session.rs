@@ -81,6 +81,7 @@ async fn a_query_that_mocona_fails_on_runs_as_written_and_is_counted() {
     assert_eq!(mocona.failures(), 1);
     let explained = run(&context, &format!("EXPLAIN {BADLY_ORDERED}")).await.unwrap();
     assert!(explained[0][1].starts_with("Left alone: mocona failed"), "{explained:?}");
+    assert!(!explained[2][1].contains("CrossJoin"), "{explained:?}");
 }
 
 #[tokio::test]
@@ -129,6 +130,24 @@ async fn the_sessions_own_planner_gets_the_plan_that_mocona_chose() {
     let plain = shop(Mocona::new(), builder()).await;
     assert_eq!(joins(&session, BADLY_ORDERED).await, joins(&plain, BADLY_ORDERED).await);
     assert_eq!(own.0.load(Ordering::SeqCst), before + 1);
+}
+
+#[tokio::test]
+async fn a_planner_that_is_set_afterwards_gets_datafusions_own_plan() {
+    let replaced = Mocona::new().install(builder());
+    let context = replaced.with_query_planner(Arc::new(CountingPlanner::default())).build().into();
+    let session = Session { context, mocona: Mocona::new() };
+    session.run("CREATE TABLE t (id INT) AS VALUES (1), (NULL)").await;
+    let explain =
+        "EXPLAIN SELECT * FROM t a, t b WHERE a.id = b.id AND a.id NOT IN (SELECT id FROM t)";
+    assert_eq!(session.run(explain).await, run(&session.stock(), explain).await.unwrap());
+}
+
+#[tokio::test]
+async fn installing_the_plug_in_twice_plans_once() {
+    let twice = shop(Mocona::new(), Mocona::new().install(builder())).await;
+    let explained = twice.run(&format!("EXPLAIN {BADLY_ORDERED}")).await;
+    assert_eq!(explained.iter().filter(|row| row[0] == "mocona_plan").count(), 1);
 }
 
 /// The runtime has one thread, so nothing else would run if the search ran on it.

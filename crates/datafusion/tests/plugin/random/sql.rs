@@ -46,6 +46,7 @@ pub fn query(rng: &mut Rng) -> String {
             format!("SELECT {list}, count(*), sum({}) {body} GROUP BY {list}", writer.value(&scope))
         }
         4 => format!("SELECT {list} {body} ORDER BY {list} LIMIT {}", writer.rng.u8(1..9)),
+        5 => format!("SELECT {list} {body} ORDER BY {list}"),
         _ => format!("SELECT {list} {body}"),
     }
 }

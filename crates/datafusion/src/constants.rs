@@ -1,0 +1,153 @@
+//! Hides constant columns from DataFusion where it would lose track of them through a join.
+//!
+//! It drops a constant from the keys of a sort. But it takes a column that is constant in an input
+//! to be constant above an outer join that pads it with NULLs, and the rows come out in the wrong
+//! order. And it may forget a true constant as it moves a projection, and then refuse its own plan.
+
+use std::fmt;
+use std::sync::Arc;
+
+use datafusion::common::tree_node::{Transformed, TransformedResult, TreeNode, TreeNodeRecursion};
+use datafusion::common::{JoinType, Result, Statistics};
+use datafusion::config::ConfigOptions;
+use datafusion::execution::{SendableRecordBatchStream, TaskContext};
+use datafusion::physical_expr::expressions::Column;
+use datafusion::physical_expr::{EquivalenceProperties, PhysicalExpr};
+use datafusion::physical_optimizer::PhysicalOptimizerRule;
+use datafusion::physical_plan::joins::{HashJoinExec, NestedLoopJoinExec, SortMergeJoinExec};
+use datafusion::physical_plan::sorts::sort::SortExec;
+use datafusion::physical_plan::statistics::{ChildStats, StatisticsArgs};
+use datafusion::physical_plan::{
+    DisplayAs, DisplayFormatType, ExecutionPlan, ExecutionPlanProperties, PlanProperties,
+    replace_children_if_necessary,
+};
+
+/// Puts a [`ForgetExec`] over each padded input of a join, and each input of a sort, that needs one.
+#[derive(Debug)]
+pub(crate) struct HideConstants;
+
+impl PhysicalOptimizerRule for HideConstants {
+    fn optimize(
+        &self,
+        plan: Arc<dyn ExecutionPlan>,
+        _config: &ConfigOptions,
+    ) -> Result<Arc<dyn ExecutionPlan>> {
+        let mark = |plan: Arc<dyn ExecutionPlan>| {
+            let hidden = match (join_type(&*plan), plan.downcast_ref::<SortExec>()) {
+                (Some(JoinType::Left), _) => [false, true],
+                (Some(JoinType::Right), _) => [true, false],
+                (Some(JoinType::Full), _) => [true, true],
+                (_, Some(sort)) if sorts_a_join_by_a_constant(sort)? => [true, false],
+                _ => return Ok(Transformed::no(plan)),
+            };
+            let inputs = plan.children().into_iter().zip(hidden).map(|(input, is_hidden)| {
+                let input = Arc::clone(input);
+                if is_hidden && misleads(&input) { ForgetExec::over(input) } else { input }
+            });
+            replace_children_if_necessary(Arc::clone(&plan), inputs.collect()).map(Transformed::yes)
+        };
+        plan.transform_up(mark).data()
+    }
+
+    fn name(&self) -> &str {
+        "mocona_hide_constants"
+    }
+
+    fn schema_check(&self) -> bool {
+        true
+    }
+}
+
+fn join_type(plan: &dyn ExecutionPlan) -> Option<JoinType> {
+    (plan.downcast_ref().map(|join: &HashJoinExec| *join.join_type()))
+        .or_else(|| plan.downcast_ref().map(|join: &NestedLoopJoinExec| *join.join_type()))
+        .or_else(|| plan.downcast_ref().map(SortMergeJoinExec::join_type))
+}
+
+fn sorts_a_join_by_a_constant(sort: &SortExec) -> Result<bool> {
+    let known = sort.input().equivalence_properties();
+    Ok(sort.expr().iter().any(|key| known.is_expr_constant(&key.expr).is_some())
+        && sort.input().exists(|node| Ok(join_type(&**node).is_some()))?)
+}
+
+/// Equal columns are still equal once padded. A column and a constant or an expression are not.
+fn misleads(input: &Arc<dyn ExecutionPlan>) -> bool {
+    let known = input.equivalence_properties();
+    let mut equal = known.eq_group().iter().flat_map(|class| class.iter());
+    !known.constants().is_empty() || equal.any(|expr| !expr.is::<Column>())
+}
+
+/// Passes rows on, and tells nothing of their values or their order.
+#[derive(Debug)]
+struct ForgetExec {
+    input: Arc<dyn ExecutionPlan>,
+    properties: Arc<PlanProperties>,
+}
+
+impl ForgetExec {
+    fn over(input: Arc<dyn ExecutionPlan>) -> Arc<dyn ExecutionPlan> {
+        let nothing = EquivalenceProperties::new(input.schema());
+        let properties = PlanProperties::clone(input.properties()).with_eq_properties(nothing);
+        Arc::new(ForgetExec { input, properties: properties.into() })
+    }
+}
+
+impl DisplayAs for ForgetExec {
+    fn fmt_as(&self, format: DisplayFormatType, f: &mut fmt::Formatter) -> fmt::Result {
+        if format == DisplayFormatType::TreeRender { Ok(()) } else { f.write_str(self.name()) }
+    }
+}
+
+impl ExecutionPlan for ForgetExec {
+    fn name(&self) -> &str {
+        "ForgetExec"
+    }
+
+    fn properties(&self) -> &Arc<PlanProperties> {
+        &self.properties
+    }
+
+    fn children(&self) -> Vec<&Arc<dyn ExecutionPlan>> {
+        vec![&self.input]
+    }
+
+    fn with_new_children(
+        self: Arc<Self>,
+        mut children: Vec<Arc<dyn ExecutionPlan>>,
+    ) -> Result<Arc<dyn ExecutionPlan>> {
+        Ok(ForgetExec::over(children.swap_remove(0)))
+    }
+
+    fn apply_expressions(
+        &self,
+        _: &mut dyn FnMut(&Arc<dyn PhysicalExpr>) -> Result<TreeNodeRecursion>,
+    ) -> Result<TreeNodeRecursion> {
+        Ok(TreeNodeRecursion::Continue)
+    }
+
+    fn benefits_from_input_partitioning(&self) -> Vec<bool> {
+        vec![false]
+    }
+
+    fn execute(
+        &self,
+        partition: usize,
+        context: Arc<TaskContext>,
+    ) -> Result<SendableRecordBatchStream> {
+        self.input.execute(partition, context)
+    }
+
+    fn child_stats_requests(&self, partition: Option<usize>) -> Vec<ChildStats> {
+        vec![ChildStats::At(partition)]
+    }
+
+    /// Without the least and greatest values, from which a filter would find the constants again.
+    fn statistics_from_inputs(
+        &self,
+        inputs: &[Arc<Statistics>],
+        _: &StatisticsArgs,
+    ) -> Result<Arc<Statistics>> {
+        let column_statistics = Statistics::unknown_column(&self.schema());
+        Ok(Arc::new(Statistics { column_statistics, ..*inputs[0] }))
+    }
+}
