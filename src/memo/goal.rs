@@ -18,7 +18,7 @@ const NO_WINNER: u32 = SOLVED - 1;
 /// or with a bound no lower than that limit; a request with a higher limit then reopens the goal.
 pub(crate) struct Goal {
     /// The bound that the goal was made with. It is exact, so that ties can be pruned by it.
-    floor: Cost,
+    pub floor: Cost,
     /// The bound that searches have proved, packed.
     raised: AtomicU64,
     winner: AtomicU32,

@@ -1,5 +1,7 @@
 //! Groups that a stream names by keys. They list no expressions, and most never exist.
 
+use std::sync::atomic::{AtomicU32, Ordering};
+
 use super::{Entry, Goal, GoalId, GroupId, Memo, Subject};
 use crate::model::Model;
 use crate::rule::{Key, Prediction, Space};
@@ -21,8 +23,20 @@ pub(crate) struct Keyed<M: Model> {
     pub space: SpaceId,
     pub key: Key,
     pub size: f64,
+    rounds: AtomicU32,
     /// Made only if a rule asks.
     pub facts: OnceBox<M::Facts>,
+}
+
+impl<M: Model> Keyed<M> {
+    /// Notes that one of the group's goals is being searched, and tells how often one was before.
+    #[inline]
+    pub fn count_round(&self) -> u32 {
+        // Only a hint: it orders nothing, and a lost count does no harm.
+        let before = self.rounds.load(Ordering::Relaxed);
+        self.rounds.store(before.saturating_add(1), Ordering::Relaxed);
+        before
+    }
 }
 
 #[inline]
@@ -90,7 +104,7 @@ impl<M: Model> Memo<M> {
         let same = |goal| self.with_key(goal, id, key).is_some();
         GroupId(self.intern_goal(worker, key_hash(id, key), same, || {
             let Prediction { bound, size } = predicted.unwrap_or_else(|| space.predict(key));
-            let keyed = Keyed { space: id, key, size, facts: OnceBox::new() };
+            let keyed = Keyed { space: id, key, size, rounds: 0.into(), facts: OnceBox::new() };
             let bound = bound.max(space.refine(key).unwrap_or_default());
             Entry { goal: Goal::new(bound), subject: Subject::Keyed(keyed) }
         }))
@@ -112,7 +126,7 @@ impl<M: Model> Memo<M> {
             let new = self.goals.push(worker, entry);
             let kept = self.goal_index.insert(hash, new, same);
             if kept != new || !is_group {
-                self.abandoned.fetch_add(1, std::sync::atomic::Ordering::SeqCst);
+                self.abandoned.fetch_add(1, Ordering::SeqCst);
             }
             kept
         }))

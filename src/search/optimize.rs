@@ -12,6 +12,10 @@ use crate::memo::{ExprId, GoalId, Memo, Rank};
 use crate::model::Model;
 use crate::scheduler::Step;
 
+/// Limits that creep up would have a group streamed again and again. After this many rounds, each
+/// gets twice the room above the group's first bound that was asked for.
+const ROUNDS_BEFORE_WIDENING: u32 = 8;
+
 /// A task that works on one alternative of a goal. Those that hold a model's values are boxed,
 /// since jobs are moved all the time and most are splits.
 pub(super) enum Job<M: Model> {
@@ -68,7 +72,12 @@ impl<M: Model> OptimizeGroup<M> {
             return Task::Optimize(task);
         }
         match memo.key_of(group) {
-            Some(keyed) => task.stream.start(memo, keyed),
+            Some(keyed) => {
+                task.stream.start(memo, keyed);
+                if keyed.count_round() >= ROUNDS_BEFORE_WIDENING {
+                    task.round.asked = (limit + (limit - state.floor)).round_up();
+                }
+            }
             None => task.cursor = Cursor::Before,
         }
         if goal != group.goal() {

@@ -197,7 +197,9 @@ impl<'a, M: Model> Splits<'a, M> {
     #[inline(never)]
     fn learn(&mut self, space: &impl Space<M>, key: Key) -> Prediction {
         let id = self.group.space;
-        let found = if space.input(key).is_some() { None } else { self.memo.peek(id, key) };
+        // A worker that has been alone has put in its cache all that the memo could tell.
+        let may_exist = (self.is_shared || self.cache.has_forgotten) && space.input(key).is_none();
+        let found = if may_exist { self.memo.peek(id, key) } else { None };
         let known = found.unwrap_or_else(|| space.predict(key));
         self.cache.put(key, known);
         known

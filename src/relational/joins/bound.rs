@@ -4,10 +4,12 @@ use smallvec::{SmallVec, smallvec};
 
 use super::links::Link;
 use super::magnitude::Magnitude;
+use super::nibbles::Nibbles;
 use super::partition::Adjacency;
 use super::problem::Problem;
-use super::rows::{Rows, Totals};
+use super::rows::Rows;
 use super::set::{Part, Set};
+use super::starts::Starts;
 use crate::{Cost, Prediction};
 
 /// For fewer leaves, searching a set takes no longer than bounding it thoroughly.
@@ -15,8 +17,10 @@ const LEAST_FOR_TREE_BOUND: usize = 4;
 
 pub(super) struct Bounds<const N: usize> {
     rows: Rows<N>,
-    /// The leaves that no condition links to another.
-    loners: Set<N>,
+    /// Each leaf's unavoidable cost.
+    leaves: Nibbles<Cost>,
+    /// Unless the graph is in pieces, so that a plan may start with a cross product.
+    starts: Option<Starts>,
 }
 
 /// A leaf of a set without cycles, which is seen as a tree that hangs from its largest leaf.
@@ -34,28 +38,39 @@ struct Vertex {
 }
 
 impl<const N: usize> Bounds<N> {
-    pub fn new(problem: &Problem, links: &[Link], components: &[Set<N>]) -> Self {
-        let loners = components.iter().filter_map(|component| component.only()).collect();
-        Bounds { rows: Rows::new(problem, links), loners }
+    pub fn new(
+        problem: &Problem,
+        links: &[Link],
+        adjacency: &Adjacency<N>,
+        is_connected: bool,
+    ) -> Self {
+        let rows = Rows::new(problem, links);
+        Bounds {
+            leaves: Nibbles::new(problem.leaves.iter().map(|leaf| [Cost::ZERO, leaf.unavoidable])),
+            starts: is_connected.then(|| Starts::new(problem, &rows, links, adjacency)),
+            rows,
+        }
     }
 
-    /// Every plan reads each leaf, puts out the result, and starts with some join of two leaves.
+    /// Every plan reads each leaf, puts out the result, and has to start somehow.
     #[inline]
     pub fn quick(&self, problem: &Problem, set: Set<N>) -> Prediction {
-        let totals = self.rows.totals(problem, set);
-        predict(problem, &totals, self.first_join(problem, set, &totals))
-    }
-
-    #[inline(always)]
-    fn first_join(&self, problem: &Problem, set: Set<N>, totals: &Totals) -> Cost {
         let mut rest = set;
-        match rest.pop().zip(rest.only()) {
-            Some((a, b)) => {
+        let inner = match (rest.pop().zip(rest.only()), &self.starts) {
+            (Some((a, b)), _) => {
                 problem.shares.smaller(problem.leaves[a].rows.min(problem.leaves[b].rows))
             }
-            None if set.is_within(self.loners) => Cost::ZERO,
-            None => totals.base_join,
-        }
+            (None, Some(starts)) => starts.bound(set),
+            (None, None) => Cost::ZERO,
+        };
+        self.predict(problem, set, inner)
+    }
+
+    /// Adds what a plan pays for its leaves and its result to a bound on the rest.
+    #[inline(always)]
+    fn predict(&self, problem: &Problem, set: Set<N>, inner: Cost) -> Prediction {
+        let size = self.rows.of(problem, set);
+        Prediction { bound: self.leaves.sum(&set.0) + problem.shares.output(size) + inner, size }
     }
 
     /// A bound that takes some time for each leaf, for the sets that have one.
@@ -72,7 +87,7 @@ impl<const N: usize> Bounds<N> {
             return None;
         }
         let inner = inner_joins(problem, &mut self.hang(problem, adjacency, set)?);
-        Some(predict(problem, &self.rows.totals(problem, set), inner).bound)
+        Some(self.predict(problem, set, inner).bound)
     }
 
     /// The set as a tree, parents first, unless it has a cycle or is not connected.
@@ -104,15 +119,6 @@ impl<const N: usize> Bounds<N> {
             (unseen, next) = (unseen - near, next + 1);
         }
         unseen.is_empty().then_some(tree)
-    }
-}
-
-/// Adds what a plan pays for its leaves and its result to a bound on the rest.
-#[inline(always)]
-fn predict(problem: &Problem, totals: &Totals, inner: Cost) -> Prediction {
-    Prediction {
-        bound: totals.leaves + problem.shares.output(totals.rows) + inner,
-        size: totals.rows,
     }
 }
 

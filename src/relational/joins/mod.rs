@@ -12,12 +12,14 @@ mod greedy;
 mod linearize;
 mod links;
 mod magnitude;
+mod nibbles;
 mod partition;
 mod problem;
 mod ranges;
 mod rates;
 mod rows;
 mod set;
+mod starts;
 mod subsets;
 
 use std::sync::Arc;
@@ -45,7 +47,8 @@ pub(super) fn rule(budget: Budget) -> Rule<Relational> {
         let links = links::links(&problem);
         match problem.leaves.len() {
             ..=64 => open::<1>(opening, problem, links, budget),
-            65..=256 => open::<4>(opening, problem, links, budget),
+            65..=128 => open::<2>(opening, problem, links, budget),
+            129..=256 => open::<4>(opening, problem, links, budget),
             _ => open::<16>(opening, problem, links, budget),
         }
     })

@@ -45,7 +45,7 @@ impl<const N: usize> Subsets<N> {
         }
         let hubs = all.iter().filter(|&leaf| adjacency.of(leaf).len() > PART_BITS);
         Subsets {
-            bounds: Bounds::new(&problem, links, &components),
+            bounds: Bounds::new(&problem, links, &adjacency, components.is_empty()),
             dense: hubs.count() > PART_BITS,
             names: (N > 1).then(Names::default),
             problem,
