@@ -181,12 +181,22 @@ impl<'a, M: Model> Splits<'a, M> {
             self.kept.push(Candidate { bound, place: self.place, floor, keys });
         } else if bound < self.least_rejected {
             // The group's bound is about to rest on this split, and others may have raised its sides.
-            let latest = |side: usize| {
-                let found = self.is_shared.then(|| self.memo.peek(self.group.space, keys[side]));
-                found.flatten().map_or(inputs[side], |known| known.bound.max(inputs[side]))
-            };
-            self.least_rejected = self.least_rejected.min(floor + latest(0) + latest(1));
+            let latest = if self.is_shared { self.latest(keys, inputs) } else { inputs };
+            self.least_rejected = self.least_rejected.min(floor + latest[0] + latest[1]);
         }
+    }
+
+    #[inline(never)]
+    fn latest(&mut self, keys: [Key; 2], mut bounds: [Cost; 2]) -> [Cost; 2] {
+        for (key, bound) in keys.into_iter().zip(&mut bounds) {
+            if let Some(known) = self.memo.peek(self.group.space, key)
+                && known.bound > *bound
+            {
+                *bound = known.bound;
+                self.cache.put(key, known);
+            }
+        }
+        bounds
     }
 
     #[inline(always)]
