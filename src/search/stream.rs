@@ -112,7 +112,7 @@ impl Eq for Candidate {}
 pub struct Splits<'a, M: Model> {
     memo: &'a Memo<M>,
     cache: &'a mut Cache,
-    /// Whether other workers may be changing the memo.
+    /// Whether the memo may know more than the cache: not for a worker that has been alone.
     is_shared: bool,
     watch: &'a Watch,
     group: &'a Keyed<M>,
@@ -206,11 +206,7 @@ impl<'a, M: Model> Splits<'a, M> {
 
     #[inline(never)]
     fn learn(&mut self, space: &impl Space<M>, key: Key) -> Prediction {
-        let id = self.group.space;
-        // A worker that has been alone has put in its cache all that the memo could tell.
-        let may_exist = (self.is_shared || self.cache.has_forgotten) && space.input(key).is_none();
-        let found = if may_exist { self.memo.peek(id, key) } else { None };
-        let known = found.unwrap_or_else(|| space.predict(key));
+        let known = space.predict(key);
         self.cache.put(key, known);
         known
     }
@@ -278,7 +274,8 @@ impl Stream {
             if before == 0 { std::mem::take(&mut self.candidates).into_vec() } else { vec![] };
         let mut cache = std::mem::take(worker.caches.of(group.space));
         let mut splits = Splits {
-            is_shared: worker.search.helpers.count > 0 && !worker.may_recruit,
+            is_shared: cache.has_forgotten
+                || (worker.search.helpers.count > 0 && !worker.may_recruit),
             limit: round.limit(worker, Rank::streamed(first)),
             place: first,
             kept,
@@ -359,16 +356,12 @@ impl Stream {
         self.parts.len() > 1 || (spare && limit.is_some_and(may_win))
     }
 
-    /// Moves half of what is left to `other`.
+    /// Moves half of the parts to `other`, or else the next split.
     pub fn share(&mut self, other: &mut Stream) {
         if self.parts.is_empty() {
-            // Every other one in the heap's own order, so that both halves get good and bad.
-            let mut give = false;
-            self.candidates.retain(|&candidate| {
-                give = !give;
-                other.candidates.extend(give.then_some(candidate));
-                !give
-            });
+            // One at a time, so that splits are tried nearly in order. A group that is asked for
+            // under a low limit first has to be searched again.
+            other.candidates.extend(self.candidates.pop());
         } else {
             let middle = self.parts.start + self.parts.len() as u32 / 2;
             other.parts = middle..std::mem::replace(&mut self.parts.end, middle);

@@ -18,7 +18,7 @@ use crate::rule::{Class, Handle, Handles, Matched, Output, Prediction, Rule, Rul
 use crate::scheduler::{Gate, Runner, Step};
 
 /// A search that ends sooner than this never wakes a second thread.
-pub(super) const SOLO: Duration = Duration::from_micros(400);
+pub(super) const SOLO: Duration = Duration::from_micros(1500);
 /// A worker looks at the memo's size, and at whether to wake others, once in so many tasks.
 const TASKS_PER_CHECK: u32 = 64;
 
