@@ -282,7 +282,7 @@ impl Model for Random {
 
     fn facts(&self, _: &Op, _: &[&()]) {
         if self.noise.fresh.swap(false, Ordering::SeqCst) {
-            std::thread::sleep(Duration::from_micros(500));
+            std::thread::sleep(Duration::from_micros(1600));
         }
         self.noise.disturb();
     }
