@@ -2,7 +2,7 @@
 //!
 //! It drops a constant from the keys of a sort. But it takes a column that is constant in an input
 //! to be constant above an outer join that pads it with NULLs, and the rows come out in the wrong
-//! order. And it may forget a true constant as it moves a projection, and then refuse its own plan.
+//! order. And it may sort below a join that then forgets a true constant, and refuse its own plan.
 
 use std::fmt;
 use std::sync::Arc;
@@ -11,7 +11,7 @@ use datafusion::common::tree_node::{Transformed, TransformedResult, TreeNode, Tr
 use datafusion::common::{JoinType, Result, Statistics};
 use datafusion::config::ConfigOptions;
 use datafusion::execution::{SendableRecordBatchStream, TaskContext};
-use datafusion::physical_expr::expressions::Column;
+use datafusion::physical_expr::expressions::{Column, Literal};
 use datafusion::physical_expr::{EquivalenceProperties, PhysicalExpr};
 use datafusion::physical_optimizer::PhysicalOptimizerRule;
 use datafusion::physical_plan::joins::{HashJoinExec, NestedLoopJoinExec, SortMergeJoinExec};
@@ -33,17 +33,16 @@ impl PhysicalOptimizerRule for HideConstants {
         _config: &ConfigOptions,
     ) -> Result<Arc<dyn ExecutionPlan>> {
         let mark = |plan: Arc<dyn ExecutionPlan>| {
-            let hidden = match (join_type(&*plan), plan.downcast_ref::<SortExec>()) {
-                (Some(JoinType::Left), _) => [false, true],
-                (Some(JoinType::Right), _) => [true, false],
-                (Some(JoinType::Full), _) => [true, true],
-                (_, Some(sort)) if sorts_a_join_by_a_constant(sort)? => [true, false],
+            let inputs = plan.children();
+            let hidden = match join_type(&*plan) {
+                Some(JoinType::Left) => [false, misleads(inputs[1])],
+                Some(JoinType::Right) => [misleads(inputs[0]), false],
+                Some(JoinType::Full) => [misleads(inputs[0]), misleads(inputs[1])],
+                None if plan.is::<SortExec>() => [plan.exists(|it| Ok(loses_constant(it)))?, false],
                 _ => return Ok(Transformed::no(plan)),
             };
-            let inputs = plan.children().into_iter().zip(hidden).map(|(input, is_hidden)| {
-                let input = Arc::clone(input);
-                if is_hidden && misleads(&input) { ForgetExec::over(input) } else { input }
-            });
+            let inputs = inputs.into_iter().cloned().zip(hidden);
+            let inputs = inputs.map(|(it, hidden)| if hidden { ForgetExec::over(it) } else { it });
             replace_children_if_necessary(Arc::clone(&plan), inputs.collect()).map(Transformed::yes)
         };
         plan.transform_up(mark).data()
@@ -64,10 +63,15 @@ fn join_type(plan: &dyn ExecutionPlan) -> Option<JoinType> {
         .or_else(|| plan.downcast_ref().map(SortMergeJoinExec::join_type))
 }
 
-fn sorts_a_join_by_a_constant(sort: &SortExec) -> Result<bool> {
-    let known = sort.input().equivalence_properties();
-    Ok(sort.expr().iter().any(|key| known.is_expr_constant(&key.expr).is_some())
-        && sort.input().exists(|node| Ok(join_type(&**node).is_some()))?)
+/// Whether a join may forget a constant of an input, as it does where no literal stands for it.
+fn loses_constant(plan: &Arc<dyn ExecutionPlan>) -> bool {
+    let has_one = |input: &&Arc<dyn ExecutionPlan>| {
+        let known = input.equivalence_properties().eq_group();
+        known.iter().any(|class| {
+            class.iter().all(|expr| !expr.is::<Literal>() && known.is_expr_constant(expr).is_some())
+        })
+    };
+    join_type(&**plan).is_some() && plan.children().iter().any(has_one)
 }
 
 /// Equal columns are still equal once padded. A column and a constant or an expression are not.
@@ -77,15 +81,15 @@ fn misleads(input: &Arc<dyn ExecutionPlan>) -> bool {
     !known.constants().is_empty() || equal.any(|expr| !expr.is::<Column>())
 }
 
-/// Passes rows on, and tells nothing of their values or their order.
+/// Passes rows on, and tells nothing of their values or their order. Nothing is pushed through it.
 #[derive(Debug)]
-struct ForgetExec {
+pub(crate) struct ForgetExec {
     input: Arc<dyn ExecutionPlan>,
     properties: Arc<PlanProperties>,
 }
 
 impl ForgetExec {
-    fn over(input: Arc<dyn ExecutionPlan>) -> Arc<dyn ExecutionPlan> {
+    pub fn over(input: Arc<dyn ExecutionPlan>) -> Arc<dyn ExecutionPlan> {
         let nothing = EquivalenceProperties::new(input.schema());
         let properties = PlanProperties::clone(input.properties()).with_eq_properties(nothing);
         Arc::new(ForgetExec { input, properties: properties.into() })

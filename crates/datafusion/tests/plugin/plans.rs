@@ -209,3 +209,13 @@ async fn a_delete_that_would_take_every_row_by_mistake_is_refused() {
     assert!(delete.unwrap_err().to_string().contains("would change every row"));
     assert_eq!(session.run("SELECT count(*) FROM item").await, [["10"]]);
 }
+
+#[tokio::test]
+async fn a_merge_join_keeps_the_columns_that_only_its_filter_reads() {
+    let merging = with_join_cost(|algorithm, _, _| f64::from(algorithm != Algorithm::Merge));
+    let session = shop(merging, builder()).await;
+    let query = "SELECT item.id, sale.item FROM item JOIN sale
+        ON sale.item = item.id AND price > sale.id + 30";
+    assert!(joins(&session, query).await.contains("SortMergeJoin"));
+    assert_eq!(sorted(session.run(query).await), [["8", "8"], ["9", "9"]]);
+}
