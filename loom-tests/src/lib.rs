@@ -1,4 +1,4 @@
-//! Model checks of the files that mocona ships, compiled against a [`sync`] that is built on loom.
+//! Model checks of the files that mocona ships, compiled against a `sync` that is built on loom.
 //!
 //! `scripts/weaken.py` breaks the shipped code once for each model, and shows that the model fails.
 

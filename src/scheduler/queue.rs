@@ -74,16 +74,16 @@ impl<T> Queue<T> {
     /// too long.
     pub fn pop(&self, is_helper: bool) -> Option<T> {
         self.hunger.fetch_add(1, Ordering::Relaxed);
-        let mut spins = 0;
+        let mut spins = SPINS;
         while !self.is_closed() {
             if let Some(task) = self.ready.pop() {
                 return Some(task);
             }
-            if spins < SPINS {
+            if spins > 0 {
                 pause();
-                spins += 1;
+                spins -= 1;
             } else if self.sleep(is_helper) {
-                spins = 0;
+                spins = SPINS;
             } else {
                 break;
             }

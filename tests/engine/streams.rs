@@ -58,8 +58,9 @@ impl Space<Toy> for Runs {
 /// A merge costs its rows, and keeps an order that both inputs have. A sort costs as much again.
 fn optimizer(parts: u32, narrow: bool) -> Optimizer<Toy> {
     let mut model = Toy::new(|node, ways| {
-        if fastrand::u8(..64) == 0 {
-            std::thread::sleep(Duration::from_micros(100));
+        // Slow enough for other threads to be called, and then to get a turn.
+        if node.inputs.is_empty() || fastrand::u8(..4) == 0 {
+            std::thread::sleep(Duration::from_micros(400));
         }
         match node.op.0 {
             "merge" => ways.add(*node.estimate, *node.required, [*node.required; 2]),

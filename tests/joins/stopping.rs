@@ -68,7 +68,7 @@ impl CostModel for Cancelling {
 #[test]
 fn a_late_cancel_keeps_what_the_search_has_gained_over_the_greedy_plan() {
     let cost = |budget, query: &_| plan(&Relational::default().with_cost(COut), budget, query).cost;
-    let mut queries = (0..100).map(|seed| Shape::Chain.query(14, seed).build().unwrap());
+    let mut queries = (0..100).map(|seed| Shape::Sparse.query(9, seed).build().unwrap());
     let query =
         queries.find(|it| cost(Budget::Exact, it) < cost(Budget::Splits(0), it) * 0.99).unwrap();
     let cancelled_after = |joins: u32| {

@@ -7,7 +7,7 @@ use crate::{exact, snowflake};
 #[test]
 fn simulated_workers_share_a_search_and_find_the_real_plan() {
     let (planner, config) = (exact(), Config::default());
-    let tree = planner.rewrite(&snowflake(15, 9, 3).build().unwrap(), &config).unwrap();
+    let tree = planner.rewrite(&snowflake(17, 9, 3).build().unwrap(), &config).unwrap();
     let real = planner.optimizer().optimize(&tree, Props::default(), &config).unwrap();
     for workers in [1, 4, 64] {
         let config = Config::with_threads(workers);
