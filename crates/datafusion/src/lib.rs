@@ -28,6 +28,7 @@ mod actual;
 pub mod catalog;
 mod chain;
 mod constants;
+mod correlation;
 mod explain;
 mod export;
 mod import;

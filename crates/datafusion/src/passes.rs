@@ -14,6 +14,7 @@ use datafusion::logical_expr::utils::{conjunction, split_conjunction, split_conj
 use datafusion::logical_expr::{Expr, Filter, LogicalPlan, Operator};
 use datafusion::optimizer::{ApplyOrder, Optimizer, OptimizerConfig, OptimizerRule};
 
+use crate::correlation::NameCorrelated;
 use crate::options::Options;
 use crate::planner::Planner;
 
@@ -58,6 +59,7 @@ pub(crate) fn defer(optimizer: &mut Optimizer, planner: &Weak<Planner>) {
             rule.rewrite(plan, config)
         });
     }
+    optimizer.rules.insert(0, Arc::new(NameCorrelated));
 }
 
 /// Such a join is right only once it has its key, whichever planner gets it.
@@ -86,6 +88,7 @@ pub(crate) fn early(state: &SessionState, plan: LogicalPlan) -> Result<LogicalPl
     let plan = state.analyzer().execute_and_check(plan, state.config_options(), |_, _| {})?;
     let is_late = lateness();
     let rules = state.optimizers().iter().filter(|rule| !is_late(rule)).cloned();
+    let rules = std::iter::once(Arc::new(NameCorrelated) as Rule).chain(rules);
     Optimizer::with_rules(rules.collect()).optimize(plan, state, |_, _| {})
 }
 
@@ -105,7 +108,7 @@ pub(crate) fn late(state: &SessionState, plan: LogicalPlan, joins: Joins) -> Res
         ELIMINATE_CROSS_JOIN if keeps_crosses => None,
         EXTRACT_EQUIJOIN if joins == Joins::Chosen => None,
         EXTRACT_EQUIJOIN => Some(Wrapped::rule(rule, keep_null_safe_keys_apart)),
-        PUSH_DOWN_FILTER => Some(Wrapped::rule(rule, keep_volatile_filters_in_place)),
+        PUSH_DOWN_FILTER => Some(Wrapped::rule(rule, keep_filters_that_must_stay)),
         _ => Some(Arc::clone(rule)),
     });
     let mut undeferred = state.clone();
@@ -137,13 +140,15 @@ fn keep_null_safe_keys_apart(
     }
 }
 
-/// Below a join, `random() < 0.5` would be drawn once for many rows.
-fn keep_volatile_filters_in_place(
+/// Below a join, `random() < 0.5` would be drawn once for many rows. And below an aggregate that
+/// makes a row even of no rows, `false` would not remove it.
+fn keep_filters_that_must_stay(
     rule: &dyn OptimizerRule,
     plan: LogicalPlan,
     config: &dyn OptimizerConfig,
 ) -> Rewritten {
-    let is_volatile = |plan: &LogicalPlan| match plan {
+    let is_barrier = |plan: &LogicalPlan| match plan {
+        LogicalPlan::Aggregate(it) => matches!(it.group_expr[..], [] | [Expr::GroupingSet(_)]),
         LogicalPlan::Filter(filter) => filter.predicate.is_volatile(),
         LogicalPlan::Join(join) => join.filter.as_ref().is_some_and(Expr::is_volatile),
         _ => false,
@@ -161,7 +166,7 @@ fn keep_volatile_filters_in_place(
             Ok(Transformed::new_transformed(Arc::unwrap_or_clone(plan), split))
         }
         // The rule merges a filter with the filters and the join below it, and pushes them all.
-        _ if std::iter::successors(Some(&plan), below_filter).any(is_volatile) => {
+        _ if std::iter::successors(Some(&plan), below_filter).any(is_barrier) => {
             Ok(Transformed::no(plan))
         }
         _ => rule.rewrite(plan, config),

@@ -11,6 +11,7 @@ use mocona::trace::Trace;
 use mocona::{Config, Optimized};
 
 use crate::Mocona;
+use crate::correlation::retype;
 use crate::export::export;
 use crate::import::{Host, import};
 use crate::options::Options;
@@ -35,8 +36,9 @@ impl Prepared {
     pub(crate) async fn new(
         mocona: &Mocona,
         state: &SessionState,
-        mut plan: LogicalPlan,
+        plan: LogicalPlan,
     ) -> Result<Option<Prepared>> {
+        let mut plan = passes::on_large_stack(|| retype(plan, state.config_options()))?;
         let mut subqueries = uncorrelated_subqueries(&plan)?;
         if subqueries.is_none() {
             // One in a join's condition is decorrelated only after it has been pushed down.

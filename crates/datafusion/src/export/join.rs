@@ -70,8 +70,10 @@ impl Exporter<'_> {
 
         let JoinKind::Mark(mark) = join.kind else { return Ok(joined) };
         let mut outputs: Vec<Expr> = columns(&joined).collect();
-        let value = outputs.pop().map(|value| self.names.define(mark, MARK, value));
-        project(joined, outputs.into_iter().chain(value).collect())
+        // Without its qualifier, which changes when DataFusion prunes the columns of an input.
+        outputs.pop();
+        outputs.push(self.names.define(mark, MARK, Column::from_name(MARK).into()));
+        project(joined, outputs)
     }
 
     /// Computes the keys that are not columns yet, since a join is recognized by its keys' names.

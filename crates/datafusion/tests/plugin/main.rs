@@ -1,6 +1,7 @@
 //! The plug-in, tested through SQL.
 
 mod answers;
+mod faults;
 mod plans;
 mod random;
 mod session;

@@ -1,11 +1,10 @@
 //! Random queries, run with mocona and without any optimization.
 //!
-//! `MOCONA_SEEDS=100..200` picks other seeds. Each seed makes its tables and 25 queries.
+//! `MOCONA_SEEDS=7,100..200` picks other seeds. Each seed makes its tables and 25 queries.
 
 mod sql;
 
 use std::hash::{DefaultHasher, Hash, Hasher};
-use std::ops::Range;
 use std::sync::Arc;
 
 use datafusion::arrow::datatypes::SchemaRef;
@@ -13,7 +12,7 @@ use datafusion::common::Result;
 use datafusion::common::tree_node::Transformed;
 use datafusion::logical_expr::LogicalPlan;
 use datafusion::optimizer::extract_equijoin_predicate::ExtractEquijoinPredicate;
-use datafusion::optimizer::{ApplyOrder, Optimizer, OptimizerConfig, OptimizerRule};
+use datafusion::optimizer::{ApplyOrder, OptimizerConfig, OptimizerRule};
 use datafusion::physical_optimizer::optimizer::PhysicalOptimizer;
 use datafusion::physical_plan::collect;
 use datafusion::prelude::SessionContext;
@@ -23,6 +22,8 @@ use mocona_datafusion::Mocona;
 use crate::support::{Rows, STORAGES, Session, beside, rows, run, sorted, store, with_join_cost};
 
 const QUERIES_PER_SEED: usize = 25;
+/// How a query's own order starts. That of a derived table goes by numbers.
+const ORDER_BY_OUTPUTS: &str = " ORDER BY r";
 
 #[tokio::test]
 async fn random_queries_give_the_answers_of_an_unoptimized_run() {
@@ -36,7 +37,7 @@ async fn random_queries_give_the_answers_of_an_unoptimized_run() {
         let reference = unoptimized(&session.context).await;
         for _ in 0..QUERIES_PER_SEED {
             let (query, salt) = (sql::query(&mut rng), rng.u64(..));
-            let expected = answer(&reference, &query).await;
+            let expected = expected(&reference, &query).await;
             let Ok(expected) = expected.inspect_err(|error| println!("refused: {error}")) else {
                 refused += 1;
                 continue;
@@ -60,24 +61,32 @@ async fn random_queries_give_the_answers_of_an_unoptimized_run() {
     assert!(refused * 10 < compared);
 }
 
-fn seeds() -> Range<u64> {
-    let Ok(seeds) = std::env::var("MOCONA_SEEDS") else { return 0..12 };
-    let (first, end) = seeds.split_once("..").expect("MOCONA_SEEDS looks like 100..200");
-    first.parse().unwrap()..end.parse().unwrap()
+fn seeds() -> Vec<u64> {
+    let seeds = std::env::var("MOCONA_SEEDS").unwrap_or("0..12".into());
+    let number = |text: &str| text.parse::<u64>().expect("MOCONA_SEEDS looks like 7,100..200");
+    let range = |text: &str| match text.split_once("..") {
+        Some((first, end)) => number(first)..number(end),
+        None => number(text)..number(text) + 1,
+    };
+    seeds.split(',').flat_map(range).collect()
 }
 
 async fn answer(session: &SessionContext, query: &str) -> Result<(SchemaRef, Rows)> {
     let plan = session.sql(query).await?.create_physical_plan().await?;
     let schema = plan.schema();
     let rows = rows(&collect(plan, session.task_ctx()).await?);
-    Ok((
-        schema,
-        if query.split(')').next_back().is_some_and(|end| end.contains("ORDER BY")) {
-            rows
-        } else {
-            sorted(rows)
-        },
-    ))
+    Ok((schema, if query.contains(ORDER_BY_OUTPUTS) { rows } else { sorted(rows) }))
+}
+
+/// Sorts and cuts the result itself, since DataFusion passes over keys that it takes for constants.
+async fn expected(reference: &SessionContext, query: &str) -> Result<(SchemaRef, Rows)> {
+    let Some((unordered, order)) = query.split_once(ORDER_BY_OUTPUTS) else {
+        return answer(reference, query).await;
+    };
+    let (schema, mut rows) = answer(reference, unordered).await?;
+    rows.sort_by_key(|row| Vec::from_iter(row.iter().map(|it| it.parse().unwrap_or(i64::MAX))));
+    rows.truncate(order.split_once(" LIMIT ").map_or(usize::MAX, |it| it.1.parse().unwrap()));
+    Ok((schema, rows))
 }
 
 async fn fault(session: &Session, query: &str, expected: &(SchemaRef, Rows)) -> Option<String> {
@@ -94,13 +103,14 @@ async fn fault(session: &Session, query: &str, expected: &(SchemaRef, Rows)) -> 
 }
 
 /// A session that runs joins as written, by nested loops, with only the rules that it cannot run
-/// without.
+/// without. Decorrelation drops `x = x` unless that has been simplified.
 async fn unoptimized(tables: &SessionContext) -> SessionContext {
-    let mut logical = Optimizer::new().rules;
+    let mut logical = tables.state().optimizers().to_vec();
     logical.retain(|rule| {
         let name = rule.name();
         name.contains("subquery")
-            || ["rewrite_set_comparison", "replace_distinct_aggregate"].contains(&name)
+            || ["rewrite_set_comparison", "replace_distinct_aggregate", "simplify_expressions"]
+                .contains(&name)
     });
     logical.push(Arc::new(KeysOfNotIn));
     let mut physical = PhysicalOptimizer::new().rules;
