@@ -22,7 +22,7 @@ use datafusion::physical_plan::{
     replace_children_if_necessary,
 };
 
-/// Puts a [`ForgetExec`] over each padded input of a join, and each input of a sort, that needs one.
+/// Puts a [`ForgetExec`] over each padded or sorted input that needs one.
 #[derive(Debug)]
 pub(crate) struct HideConstants;
 
@@ -33,17 +33,23 @@ impl PhysicalOptimizerRule for HideConstants {
         _config: &ConfigOptions,
     ) -> Result<Arc<dyn ExecutionPlan>> {
         let mark = |plan: Arc<dyn ExecutionPlan>| {
-            let inputs = plan.children();
-            let hidden = match join_type(&*plan) {
-                Some(JoinType::Left) => [false, misleads(inputs[1])],
-                Some(JoinType::Right) => [misleads(inputs[0]), false],
-                Some(JoinType::Full) => [misleads(inputs[0]), misleads(inputs[1])],
-                None if plan.is::<SortExec>() => [plan.exists(|it| Ok(loses_constant(it)))?, false],
+            let sorts = plan.is::<SortExec>() || plan.is::<SortMergeJoinExec>();
+            let padded = match join_type(&*plan) {
+                Some(JoinType::Left) => [false, true],
+                Some(JoinType::Right) => [true, false],
+                Some(JoinType::Full) => [true, true],
+                _ if sorts => [false, false],
                 _ => return Ok(Transformed::no(plan)),
             };
-            let inputs = inputs.into_iter().cloned().zip(hidden);
-            let inputs = inputs.map(|(it, hidden)| if hidden { ForgetExec::over(it) } else { it });
-            replace_children_if_necessary(Arc::clone(&plan), inputs.collect()).map(Transformed::yes)
+            let hide = |(input, is_padded): (&Arc<dyn ExecutionPlan>, bool)| {
+                let is_hidden = (is_padded && misleads(input))
+                    || (sorts && input.exists(|it| Ok(loses_constant(it)))?);
+                let input = Arc::clone(input);
+                Ok(if is_hidden { ForgetExec::over(input) } else { input })
+            };
+            let inputs =
+                plan.children().into_iter().zip(padded).map(hide).collect::<Result<_>>()?;
+            replace_children_if_necessary(plan, inputs).map(Transformed::yes)
         };
         plan.transform_up(mark).data()
     }

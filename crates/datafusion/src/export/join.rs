@@ -14,7 +14,13 @@ use crate::physical::Method;
 
 impl Exporter<'_> {
     pub(super) fn join(&mut self, plan: &Plan<Relational>, join: &Join) -> Result<LogicalPlan> {
-        let mut inputs = [self.plan(&plan.inputs()[0])?, self.plan(&plan.inputs()[1])?];
+        let (left, mut right) = (self.plan(&plan.inputs()[0])?, self.plan(&plan.inputs()[1])?);
+        if let JoinKind::Mark(_) = join.kind {
+            // The mark takes its qualifier from these columns, and pruning them would change it.
+            let outputs = self.names.unqualify(right.schema());
+            right = project(right, outputs)?;
+        }
+        let mut inputs = [left, right];
         let mut rows = [0, 1].map(|side| plan.inputs()[side].op().estimate.rows);
 
         // All keys of one join treat NULL alike, so NULL-safe ones give way to plain ones.
@@ -70,10 +76,8 @@ impl Exporter<'_> {
 
         let JoinKind::Mark(mark) = join.kind else { return Ok(joined) };
         let mut outputs: Vec<Expr> = columns(&joined).collect();
-        // Without its qualifier, which changes when DataFusion prunes the columns of an input.
-        outputs.pop();
-        outputs.push(self.names.define(mark, MARK, Column::from_name(MARK).into()));
-        project(joined, outputs)
+        let value = outputs.pop().map(|value| self.names.define(mark, MARK, value));
+        project(joined, outputs.into_iter().chain(value).collect())
     }
 
     /// Computes the keys that are not columns yet, since a join is recognized by its keys' names.

@@ -3,10 +3,10 @@
 //! Reordering lifts tables out of the aliases that kept their names apart. And DataFusion's
 //! dynamic filters find columns by their unqualified names, so they lose rows if two share one.
 
-use datafusion::common::{Column, Result, internal_err};
+use datafusion::common::{Column, DFSchema, Result, internal_err};
 use datafusion::logical_expr::{Aggregate, Expr};
 use mocona::relational::ColumnId;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 /// What DataFusion calls the column that a mark join adds.
 pub(super) const MARK: &str = "mark";
@@ -50,6 +50,17 @@ impl Names {
     /// A name for a column that mocona does not know.
     pub fn fresh(&mut self, wanted: &str) -> Column {
         Column::from_name(self.take(wanted, None))
+    }
+
+    /// Takes the qualifiers off the columns of `schema`, and returns them under their new names.
+    pub fn unqualify(&mut self, schema: &DFSchema) -> Vec<Expr> {
+        let columns = schema.columns();
+        let known: FxHashSet<_> = columns.iter().collect();
+        self.columns
+            .values_mut()
+            .filter(|it| known.contains(&**it))
+            .for_each(|it| it.relation = None);
+        columns.iter().map(|it| call(it.clone().into(), &Column::from_name(&it.name))).collect()
     }
 
     fn take(&mut self, wanted: &str, id: Option<ColumnId>) -> String {

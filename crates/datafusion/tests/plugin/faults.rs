@@ -137,7 +137,11 @@ async fn a_contradiction_over_a_total_removes_its_row() {
 #[tokio::test]
 async fn a_mark_join_survives_the_pruning_of_its_subquerys_columns() {
     let session = shop(Mocona::new(), builder()).await;
-    let query = "SELECT count(*) FROM (SELECT DISTINCT price + 1.5 AS p FROM item) prices
-        WHERE p = 0 OR EXISTS (SELECT 1 FROM sale WHERE p = sale.id + 0.5)";
-    assert_eq!(session.run(query).await, [["10"]]);
+    for rest in ["", "AND price <> 5"] {
+        let query = format!(
+            "SELECT count(*) FROM (SELECT DISTINCT price, price + 1.5 AS p FROM item) prices
+             WHERE EXISTS (SELECT 1 FROM sale WHERE p = sale.id + 0.5 {rest}) OR price + 1 = 6"
+        );
+        assert_eq!(session.run(&query).await, [["10"]]);
+    }
 }

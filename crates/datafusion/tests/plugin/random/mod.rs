@@ -62,7 +62,8 @@ async fn random_queries_give_the_answers_of_an_unoptimized_run() {
 }
 
 fn seeds() -> Vec<u64> {
-    let seeds = std::env::var("MOCONA_SEEDS").unwrap_or("0..12".into());
+    // The single seeds trip DataFusion in ways that take a particular plan.
+    let seeds = std::env::var("MOCONA_SEEDS").unwrap_or("0..12,331,436,979".into());
     let number = |text: &str| text.parse::<u64>().expect("MOCONA_SEEDS looks like 7,100..200");
     let range = |text: &str| match text.split_once("..") {
         Some((first, end)) => number(first)..number(end),
