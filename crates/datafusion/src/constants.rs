@@ -33,7 +33,8 @@ impl PhysicalOptimizerRule for HideConstants {
         _config: &ConfigOptions,
     ) -> Result<Arc<dyn ExecutionPlan>> {
         let mark = |plan: Arc<dyn ExecutionPlan>| {
-            let sorts = plan.is::<SortExec>() || plan.is::<SortMergeJoinExec>();
+            let merges = plan.is::<SortMergeJoinExec>();
+            let sorts = merges || plan.is::<SortExec>();
             let padded = match join_type(&*plan) {
                 Some(JoinType::Left) => [false, true],
                 Some(JoinType::Right) => [true, false],
@@ -42,7 +43,7 @@ impl PhysicalOptimizerRule for HideConstants {
                 _ => return Ok(Transformed::no(plan)),
             };
             let hide = |(input, is_padded): (&Arc<dyn ExecutionPlan>, bool)| {
-                let is_hidden = (is_padded && misleads(input))
+                let is_hidden = ((is_padded || merges) && misleads(input))
                     || (sorts && input.exists(|it| Ok(loses_constant(it)))?);
                 let input = Arc::clone(input);
                 Ok(if is_hidden { ForgetExec::over(input) } else { input })

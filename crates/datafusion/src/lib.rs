@@ -29,6 +29,7 @@ pub mod catalog;
 mod chain;
 mod constants;
 mod correlation;
+mod deadlock;
 mod explain;
 mod export;
 mod import;

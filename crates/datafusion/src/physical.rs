@@ -21,6 +21,7 @@ use datafusion::physical_plan::projection::ProjectionExec;
 use rustc_hash::FxHashSet;
 
 use crate::constants::{ForgetExec, HideConstants};
+use crate::deadlock::AvoidDeadlock;
 use crate::options::Options;
 use crate::passes::any_node;
 
@@ -52,6 +53,7 @@ pub(crate) fn session_for(
 ) -> Result<SessionState> {
     let mut rules = state.physical_optimizers().to_vec();
     rules.insert(0, Arc::new(HideConstants));
+    rules.push(Arc::new(AvoidDeadlock));
     let options = state.config_mut().options_mut();
     Options::switch_off(options);
     if may_misfilter(plan)? {

@@ -6,6 +6,7 @@ mod sql;
 
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::sync::Arc;
+use std::time::Duration;
 
 use datafusion::arrow::datatypes::SchemaRef;
 use datafusion::common::Result;
@@ -18,6 +19,7 @@ use datafusion::physical_plan::collect;
 use datafusion::prelude::SessionContext;
 use fastrand::Rng;
 use mocona_datafusion::Mocona;
+use tokio::time::timeout;
 
 use crate::support::{Rows, STORAGES, Session, beside, rows, run, sorted, store, with_join_cost};
 
@@ -63,7 +65,7 @@ async fn random_queries_give_the_answers_of_an_unoptimized_run() {
 
 fn seeds() -> Vec<u64> {
     // The single seeds trip DataFusion in ways that take a particular plan.
-    let seeds = std::env::var("MOCONA_SEEDS").unwrap_or("0..12,331,436,979".into());
+    let seeds = std::env::var("MOCONA_SEEDS").unwrap_or("0..12,331,436,979,1092,1926".into());
     let number = |text: &str| text.parse::<u64>().expect("MOCONA_SEEDS looks like 7,100..200");
     let range = |text: &str| match text.split_once("..") {
         Some((first, end)) => number(first)..number(end),
@@ -92,7 +94,10 @@ async fn expected(reference: &SessionContext, query: &str) -> Result<(SchemaRef,
 
 async fn fault(session: &Session, query: &str, expected: &(SchemaRef, Rows)) -> Option<String> {
     let failures = session.mocona.failures();
-    match answer(&session.context, query).await {
+    let Ok(answer) = timeout(Duration::from_secs(60), answer(&session.context, query)).await else {
+        return Some("it hangs".into());
+    };
+    match answer {
         Err(error) => Some(error.to_string()),
         Ok(_) if session.mocona.failures() > failures => Some("mocona failed".into()),
         // A filter can prove that a column of an outer join is never NULL, but not the reverse.
