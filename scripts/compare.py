@@ -28,6 +28,7 @@ from contenders import (
 
 JOB = SHARED / "workloads/job"
 SHAPES = ["chain", "cycle", "star", "snowflake", "clique", "tree", "sparse"]
+PATIENCE_SECONDS = 10
 seeds = range(101, 106)
 
 
@@ -41,6 +42,11 @@ def files(shape: str, tables: int) -> list:
 
 def times(results: Iterable[dict]) -> list[float]:
     return [result["optimize_ms"] for result in results]
+
+
+def ranked(results: Iterable[dict], quantile: float) -> dict:
+    ordered = sorted(results, key=lambda result: result["optimize_ms"])
+    return ordered[int(len(ordered) * quantile)]
 
 
 def from_sql(shape: str, tables: int, *options: object) -> list[dict]:
@@ -67,7 +73,10 @@ def header(*names: str) -> None:
 
 
 def job() -> None:
-    one, two = (plan(JOB, "--threads", threads, "--repeat", 21) for threads in (1, 2))
+    # They take turns, since the machine's speed drifts by more than they differ.
+    turns = [[plan(JOB, "--threads", n, "--repeat", 5) for n in (1, 2)] for _ in range(15)]
+    one, two = ([ranked(query, 0.5) for query in zip(*runs)] for runs in zip(*turns))
+    best = ([ranked(query, 0) for query in zip(*runs)] for runs in zip(*turns))
     assert all(result["exact"] for result in two)
     total = sum(times(two))
     header("JOB from SQL", "total ms", "times mocona's")
@@ -77,15 +86,15 @@ def job() -> None:
         theirs = sum(times(peer(name, JOB, "--repeat", 3)))
         row(name, theirs, theirs / total)
     print(f"\nhost_ms: {sum(result['host_ms'] for result in two):.0f} in all")
-    ratios = sorted((b["optimize_ms"] / a["optimize_ms"], a["query"]) for a, b in zip(one, two))
-    print("two threads over one, worst:", *(f"{q.split('/')[-1]} {r:.2f}" for r, q in ratios[-5:]))
+    ratios = sorted((b["optimize_ms"] / a["optimize_ms"], a["query"]) for a, b in zip(*best))
+    print("two threads over one, in their best turns:", *(f"{q.split('/')[-1]} {r:.2f}" for r, q in ratios[-5:]))
     print("postgres on 3a:", times(peer("postgres", JOB, "--query", "3a", "--repeat", 21)))
 
 
 def true_rows() -> None:
     paths = sorted(SHARED.glob("workloads/true-rows/job/*"))
-    ours = sum(times(join_graph(paths, "--threads", 1, "--repeat", 21)))
-    theirs = sum(times(dpccp(paths, 21)))
+    turns = [(join_graph(paths, "--threads", 1, "--repeat", 11), dpccp(paths, 11)) for _ in range(7)]
+    ours, theirs = (median(sum(times(run)) for run in runs) for runs in zip(*turns))
     header("JOB with true rows", "mocona ms", "DPccp ms", "ratio")
     row("1 thread", ours, theirs, ours / theirs)
 
@@ -158,12 +167,10 @@ def large() -> None:
         ours = from_sql(shape, tables, "--repeat", 3)
         ms, cells = median(times(ours)), ["", ""]
         if shape in ["chain", "tree"]:
-            runs = (
-                peer("duckdb", it.folder, "--repeat", 1, "--timeout", 120)
-                for it in graphs(shape, tables)
-            )
-            theirs = median(times(run[0] for run in runs))
-            cells = [theirs, theirs / ms]
+            options = ["--repeat", 1, "--timeout", PATIENCE_SECONDS]
+            runs = (peer("duckdb", it.folder, *options)[0] for it in graphs(shape, tables))
+            theirs = median(run.get("optimize_ms") or math.inf for run in runs)
+            cells = [theirs, theirs / ms] if theirs < math.inf else ["timed out", ""]
         row(f"{shape} {tables:,}", ms, sum(result["exact"] for result in ours), *cells)
     paths = files("tree", 5000)
     print(

@@ -165,6 +165,19 @@ fn a_narrowed_plan_lies_between_the_optimum_and_the_greedy_plan() {
 }
 
 #[test]
+fn past_the_budget_a_graph_with_cycles_gets_nearly_the_optimum() {
+    let model = Relational::default().with_cost(COut);
+    for (shape, tables) in [(Shape::Clique, 12), (Shape::Sparse, 20)] {
+        for seed in 0..10 {
+            let query = shape.query(tables, seed).build().unwrap();
+            let [exact, narrow] =
+                [Budget::Exact, Budget::Splits(50_000)].map(|budget| plan(&model, budget, &query));
+            assert!(narrow.cost <= 2.0 * exact.cost, "{shape:?}, seed {seed}");
+        }
+    }
+}
+
+#[test]
 fn past_the_budget_the_plan_is_still_the_same_at_every_thread_count() {
     let planner = Planner::default().with_budget(Budget::Splits(50_000));
     for shape in SHAPES {

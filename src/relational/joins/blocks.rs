@@ -5,6 +5,8 @@
 
 use std::ops::Range;
 
+use super::beam;
+use super::budget::Narrowing;
 use super::greedy::Joins;
 use super::linearize::Spanning;
 use super::links::Link;
@@ -117,22 +119,26 @@ impl Layout {
         linked
     }
 
-    /// The same blocks in `count` other orders: for each block, its best left-deep orders from
-    /// different starts. The links must connect all leaves.
-    pub fn linearized(&self, problem: &Problem, links: &[Link], count: usize) -> Vec<Layout> {
-        if count == 0 {
+    /// The same blocks in other orders: for each block, its best left-deep orders from different
+    /// starts. The links must connect all leaves.
+    pub fn linearized(&self, problem: &Problem, links: &[Link], effort: &Narrowing) -> Vec<Layout> {
+        if effort.orders == 0 {
             return Vec::new();
         }
-        let mut layouts = vec![Vec::new(); count];
+        let mut layouts = vec![Vec::new(); effort.orders];
         let mut rows: Vec<Magnitude> = problem.leaves.iter().map(|leaf| leaf.magnitude).collect();
         for (Block { items }, links) in self.blocks.iter().zip(self.item_links(links)) {
             let item = |place: usize| self.span(items[place], items[place]);
             let links = links.iter().map(|&(a, b)| (problem.selectivity(&item(a), &item(b)), a, b));
-            let tree =
-                Spanning::new(items.iter().map(|&item| rows[item]).collect(), links.collect());
+            let (links, sizes) = (Vec::from_iter(links), items.iter().map(|&item| rows[item]));
+            let (sizes, has_cycle) = (Vec::from_iter(sizes), links.len() >= items.len());
+            let beam = (has_cycle && items.len() <= beam::MOST_ITEMS)
+                .then(|| beam::order(&sizes, &links, effort.steps * items.len()));
+            let tree = Spanning::new(sizes, links);
             let mut orders: Vec<_> = (0..items.len()).map(|root| tree.order_from(root)).collect();
             orders.sort_by(|a, b| a.0.total_cmp(&b.0));
-            for (blocks, (_, order)) in layouts.iter_mut().zip(orders.iter().cycle()) {
+            let orders = beam.iter().chain(orders.iter().map(|(_, order)| order));
+            for (blocks, order) in layouts.iter_mut().zip(orders.cycle()) {
                 blocks.push(Block { items: order.iter().map(|&place| items[place]).collect() });
             }
             rows.extend(self.prefix_rows(problem, items, &rows).last());

@@ -30,6 +30,8 @@ const ROWS_PER_SPLIT: f64 = 8.0;
 const MOST_ORDERS: usize = 8;
 /// A narrow space prunes little, so each of its splits counts this many times.
 const NARROW_WEIGHT: usize = 4;
+/// And each step of a beam search this many. A wider beam seldom finds a better order.
+const BEAM_WEIGHT: usize = 16;
 
 /// How a graph that is too large for its budget is searched.
 pub(super) struct Narrowing {
@@ -37,6 +39,8 @@ pub(super) struct Narrowing {
     pub width: usize,
     /// How many orders of them to search, besides greedy's.
     pub orders: usize,
+    /// How many joins a beam search may try for each item of a block with cycles.
+    pub steps: usize,
 }
 
 impl Budget {
@@ -90,5 +94,6 @@ pub(super) fn narrowing(leaves: usize, links: usize, allowed: usize) -> Narrowin
     // Blocks of `k` items come to `leaves · k² / 6` splits for each order.
     let squares = 6 * (allowed.min(64 * MOST) / weight) / leaves;
     let width = (squares / 2).isqrt().clamp(2, leaves);
-    Narrowing { width, orders: (squares / (width * width)).saturating_sub(1).min(MOST_ORDERS) }
+    let orders = (squares / (width * width)).saturating_sub(1).min(MOST_ORDERS);
+    Narrowing { width, orders, steps: allowed.min(MOST) / BEAM_WEIGHT / leaves }
 }

@@ -5,6 +5,7 @@
 //! [`ranges`] over a few good orders. Greedy and linearization only supply those orders: every
 //! plan is built and costed by the search.
 
+mod beam;
 mod blocks;
 mod bound;
 mod budget;
@@ -71,14 +72,14 @@ fn open<const N: usize>(
 
     if let Some(Greedy { joins, links, .. }) = greedy {
         // Before an exact search, the greedy tree alone is a limit and a plan to fall back on.
-        let tree_alone = Narrowing { width: 2, orders: 0 };
+        let tree_alone = Narrowing { width: 2, orders: 0, steps: 0 };
         let narrowing = if exact.is_some() {
             tree_alone
         } else {
             budget::narrowing(leaves, links.len(), allowed)
         };
         let layout = Layout::of_tree(leaves, &joins, narrowing.width);
-        let others = layout.linearized(&problem, &links, narrowing.orders);
+        let others = layout.linearized(&problem, &links, &narrowing);
         for layout in [layout].into_iter().chain(others) {
             opening.add(Ranges::new(Arc::clone(&problem), layout, &links));
         }
