@@ -145,3 +145,25 @@ fn the_rows_of_a_long_chain_of_key_joins_do_not_overflow() {
     });
     assert_eq!(rows(chain), 1e9);
 }
+
+#[test]
+fn a_filter_on_a_calendar_is_taken_to_ask_for_days_that_have_sales() {
+    let days = |distinct: f64, min: i64, max: i64| Column {
+        distinct: Some(distinct),
+        min: Some(Value::Int(min)),
+        max: Some(Value::Int(max)),
+        ..Column::new("day")
+    };
+    let calendar = Table { columns: vec![days(20_001.0, 0, 20_000)], ..Table::new("d", 20_001.0) };
+    let sales = Table { columns: vec![days(501.0, 9000, 9500)], ..Table::new("s", 501_000.0) };
+    let all = || {
+        let calendar = calendar.clone().column("year", 200.01).column("month", 10.0);
+        Query::scan("s", sales.clone()).join("d", calendar, [("s.day", "d.day")])
+    };
+    let is = |column: Scalar, value: i64| column.compare(Eq, Scalar::literal(value));
+    let year_and_a_month = all().filter_with(["d.year", "d.month"], |[year, month]| {
+        Scalar::or([is(year.clone(), 1), Scalar::and([is(year, 2), is(month, 1)])])
+    });
+    assert_eq!([rows(all()), rows(all().filter("d.year", Eq, 1))], [501_000.0, 100_195.0]);
+    assert!((105_000.0..115_000.0).contains(&rows(year_and_a_month)));
+}

@@ -70,11 +70,12 @@ fn favour_by_range(leaf: &Estimate, key: &Values<'_>, class: &[Values<'_>]) -> O
     // A filter on the year can pick out the range. One on the month has too few values for that.
     let scan = leaf.scan()?;
     let filtered = leaf.detail.as_ref()?.walk().flat_map(|it| &it.op().changed);
-    let picked = filtered.filter_map(|(column, kept)| {
+    let blind = filtered.filter_map(|(column, kept)| {
         let whole = Spread::of_table(&scan.table, scan.columns().position(|it| it == *column)?);
-        (whole.distinct * reach >= 1.0).then_some(kept.population / whole.population)
+        (whole.distinct * reach < 1.0).then_some(kept.population / whole.population)
     });
-    Some(1.0 / picked.product::<f64>().max(reach))
+    let picked = key.survivors / population / blind.product::<f64>();
+    Some(1.0 / picked.clamp(reach, 1.0))
 }
 
 /// How much likelier a row is to pass the leaf's filters if it is reached through `referrer`.
