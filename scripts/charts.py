@@ -37,7 +37,9 @@ CONTENDERS: dict[str, Callable[[Graph], dict]] = {
     "DuckDB (greedy from 12)": peer_ms("duckdb"),
     "PostgreSQL (exhaustive)": peer_ms("postgres"),
     # Its JVM takes long to warm up for each point.
-    "Calcite": lambda graph: peer_ms("calcite")(graph) if graph.tables <= 8 else {},
+    "Calcite": lambda graph: (
+        peer_ms("calcite")(graph) if graph.tables <= 8 and graph.shape in ["chain", "star"] else {}
+    ),
 }
 
 
