@@ -42,7 +42,7 @@ WEAKENINGS = [
      "self.0.compare_exchange(OPEN, END, Ordering::Acquire, Ordering::Relaxed).is_ok()",
      "self.0.swap(END, Ordering::Acquire) != 0"),
     ("a_winner_never_gets_dearer", "a winner is compared, then stored", GOAL,
-     "self.winner.fetch_update(Ordering::AcqRel, Ordering::Acquire, better)",
+     "self.winner.try_update(Ordering::AcqRel, Ordering::Acquire, better)",
      "better(self.winner.load(Ordering::Acquire)).map(|w| self.winner.swap(w, Ordering::AcqRel))"),
     ("a_bound_never_falls", "a bound is overwritten", GOAL,
      "raised.max(bound.pack())", "bound.pack()"),

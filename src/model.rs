@@ -113,7 +113,7 @@ pub struct Ways<M: Model>(pub(crate) Vec<Way<M>>);
 pub(crate) struct Way<M: Model> {
     pub cost: f64,
     pub provided: M::Props,
-    pub inputs: SmallVec<[M::Props; 2]>,
+    pub inputs: SmallVec<M::Props, 2>,
 }
 
 impl<M: Model> Ways<M> {

@@ -14,7 +14,7 @@ pub struct Tree<T>(Arc<Branch<T>>);
 
 struct Branch<T> {
     op: T,
-    inputs: SmallVec<[Tree<T>; 2]>,
+    inputs: SmallVec<Tree<T>, 2>,
 }
 
 impl<T> Tree<T> {

@@ -44,7 +44,7 @@ impl<T> SegQueue<T> {
     }
 
     pub fn pop(&self) -> Option<T> {
-        self.len.fetch_update(Ordering::Acquire, Ordering::Relaxed, |n| n.checked_sub(1)).ok()?;
+        self.len.try_update(Ordering::Acquire, Ordering::Relaxed, |n| n.checked_sub(1)).ok()?;
         self.items.borrow_mut().pop_front()
     }
 

@@ -13,7 +13,7 @@ use crate::rule::Matched;
 pub(super) struct Binding {
     rule: RuleId,
     /// For each matched operator: its number, how many inputs it has, and its position.
-    operators: SmallVec<[[u32; 3]; 2]>,
+    operators: SmallVec<[u32; 3], 2>,
     hash: u64,
 }
 

@@ -5,7 +5,7 @@ use std::cell::{Cell, OnceCell};
 use std::hash::{Hash, Hasher};
 
 use rustc_hash::FxHasher;
-use smallvec::{SmallVec, smallvec};
+use smallvec::SmallVec;
 
 use super::arena::{Arena, Id};
 use super::schedule::{KindSet, Kinds};
@@ -88,12 +88,12 @@ impl<'t, M: Model> Graph<'t, M> {
         let mut graph = Graph { model, kinds, ops, vertices, facts_read, built: 0, peak: 0 };
         let Handle(root) = tree.fold(|op, inputs| {
             let op = graph.intern(Cow::Borrowed(op));
-            Handle(graph.vertex(op, Handles::from_slice(inputs)))
+            Handle(graph.vertex(op, Handles::from(inputs)))
         });
         graph.peak = std::mem::take(&mut graph.built);
 
         // What no rule touches goes into the result as it came.
-        let mut stack: SmallVec<[_; 16]> = smallvec![(tree, Handle(root))];
+        let mut stack: SmallVec<_, 16> = SmallVec::inline([(tree, Handle(root))]);
         while let Some((tree, Handle(id))) = stack.pop() {
             let vertex = &graph.vertices[id];
             if vertex.tree.set(tree.clone()).is_ok() {
@@ -157,7 +157,7 @@ impl<'t, M: Model> Graph<'t, M> {
         if same(&vertex.inputs[..first.len()], first) {
             return id;
         }
-        let mut inputs = Handles::from_slice(&vertex.inputs);
+        let mut inputs = Handles::from(&vertex.inputs[..]);
         inputs[..first.len()].copy_from_slice(first);
         self.vertex(vertex.op, inputs)
     }
@@ -167,7 +167,7 @@ impl<'t, M: Model> Graph<'t, M> {
         let result = output.results[0];
         output.results.clear();
         let needed = result.built().map_or(0, |last| last + 1);
-        let mut ids: SmallVec<[Id; 8]> = SmallVec::new();
+        let mut ids: SmallVec<Id, 8> = SmallVec::new();
         let resolve = |handle: Handle, ids: &[Id]| handle.built().map_or(handle.0, |n| ids[n]);
         for (op, mut inputs) in output.nodes.drain(..).take(needed) {
             for input in &mut inputs {
@@ -188,7 +188,7 @@ impl<'t, M: Model> Graph<'t, M> {
 
     /// Calls `leave`, inputs first, on each vertex that `enter` admits.
     fn descend(&self, root: Id, mut enter: impl FnMut(Id) -> bool, mut leave: impl FnMut(Id)) {
-        let mut stack: SmallVec<[(Id, u32); 32]> = SmallVec::new();
+        let mut stack: SmallVec<(Id, u32), 32> = SmallVec::new();
         if enter(root) {
             stack.push((root, 0));
         }
@@ -216,7 +216,7 @@ impl<'t, M: Model> Graph<'t, M> {
         let value = |id| known(id).expect("inputs come before their parents");
         let fill = |id| {
             let Matched { op, inputs, .. } = self.matched(id);
-            let inputs: SmallVec<[&V; 4]> = inputs.iter().map(|input| value(input.0)).collect();
+            let inputs: SmallVec<&V, 4> = inputs.iter().map(|input| value(input.0)).collect();
             cell(&self.vertices[id]).get_or_init(|| compute(op, &inputs));
         };
         known(root).unwrap_or_else(|| {

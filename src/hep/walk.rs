@@ -262,14 +262,14 @@ impl<'w, 'r, M: Model> Walk<'w, 'r, M> {
     }
 
     /// The subtrees at the frames from `outer` on, with all the rewrites so far in them.
-    fn current(&mut self, outer: usize) -> SmallVec<[Id; 4]> {
+    fn current(&mut self, outer: usize) -> SmallVec<Id, 4> {
         let Path { frames, finished, .. } = &*self.path;
         let mut subtrees = SmallVec::new();
-        let mut inputs: SmallVec<[Handle; 8]> = SmallVec::new();
+        let mut inputs: SmallVec<Handle, 8> = SmallVec::new();
         let mut end = finished.len();
         for frame in frames[outer..].iter().rev() {
             inputs.clear();
-            inputs.extend_from_slice(&finished[frame.first..end]);
+            inputs.extend(&finished[frame.first..end]);
             inputs.extend(subtrees.last().copied().map(Handle));
             subtrees.push(self.run.graph.with_inputs(frame.vertex, &inputs));
             end = frame.first;

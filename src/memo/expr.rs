@@ -115,7 +115,7 @@ impl<M: Model> Memo<M> {
         if let Some(expr) = self.expr_index.find(hash, known) {
             return self.find(expr.group);
         }
-        let facts: smallvec::SmallVec<[_; 4]> =
+        let facts: smallvec::SmallVec<_, 4> =
             inputs.iter().map(|&input| self.facts(input)).collect();
         let listed = Listed {
             facts: model.facts(&op, &facts),

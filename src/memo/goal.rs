@@ -59,7 +59,7 @@ impl Goal {
     pub fn improve(&self, plan: WinnerId, beats: impl Fn(WinnerId) -> bool) {
         let better = |old| (old == NO_WINNER || beats(WinnerId(old))).then_some(plan.0);
         // Release publishes the plan; Acquire pairs with it, to compare with another's plan.
-        let _ = self.winner.fetch_update(Ordering::AcqRel, Ordering::Acquire, better);
+        let _ = self.winner.try_update(Ordering::AcqRel, Ordering::Acquire, better);
     }
 
     /// Records that no plan costs less than `bound`.

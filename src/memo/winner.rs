@@ -16,7 +16,7 @@ pub(crate) struct Winner<M: Model> {
     pub op: M::Op,
     pub estimate: M::Estimate,
     pub provided: M::Props,
-    pub inputs: SmallVec<[WinnerId; 4]>,
+    pub inputs: SmallVec<WinnerId, 4>,
 }
 
 impl<M: Model> Winner<M> {

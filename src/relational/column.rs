@@ -24,7 +24,7 @@ pub struct ColumnSet {
     /// as the first.
     skipped: usize,
     /// Neither the first nor the last is zero, so equal sets have equal fields.
-    words: SmallVec<[u64; 4]>,
+    words: SmallVec<u64, 4>,
 }
 
 impl ColumnSet {
@@ -90,7 +90,7 @@ impl ColumnSet {
             return ColumnSet::default();
         }
         let (first, last) = (first.0 as usize, first.0 as usize + count - 1);
-        let mut words = SmallVec::from_elem(u64::MAX, last / 64 - first / 64 + 1);
+        let mut words = SmallVec::from_iter((first / 64..=last / 64).map(|_| u64::MAX));
         words[0] &= u64::MAX << (first % 64);
         words[last / 64 - first / 64] &= u64::MAX >> (63 - last % 64);
         ColumnSet { skipped: first / 64, words }
@@ -125,7 +125,7 @@ impl ColumnSet {
         if self.is_empty() {
             self.skipped = start;
         } else if start < self.skipped {
-            self.words.insert_many(0, std::iter::repeat_n(0, self.skipped - start));
+            self.words.splice(..0, std::iter::repeat_n(0, self.skipped - start));
             self.skipped = start;
         }
         if end - self.skipped > self.words.len() {
@@ -138,7 +138,7 @@ impl Clone for ColumnSet {
     /// Copies the words in one go, which a derived clone would not.
     #[inline]
     fn clone(&self) -> Self {
-        ColumnSet { skipped: self.skipped, words: SmallVec::from_slice(&self.words) }
+        ColumnSet { skipped: self.skipped, words: SmallVec::from(&self.words[..]) }
     }
 }
 

@@ -7,7 +7,7 @@ use smallvec::SmallVec;
 use super::{ColumnId, ColumnSet, Join, Scalar};
 
 /// Ascending indexes of a [`JoinGraph`]'s inputs.
-pub type Leaves = SmallVec<[usize; 2]>;
+pub type Leaves = SmallVec<usize, 2>;
 
 /// A join of two or more inputs, its leaves, with all that limits their order.
 ///

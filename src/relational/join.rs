@@ -10,7 +10,7 @@ pub struct Join {
     /// What becomes of rows with and without a match.
     pub kind: JoinKind,
     /// The equalities that a hash or a merge can test.
-    pub keys: SmallVec<[JoinKey; 2]>,
+    pub keys: SmallVec<JoinKey, 2>,
     /// The other conjuncts of the condition. A host may put them all here: Hep finds the keys.
     pub residual: Vec<Scalar>,
     /// Whether no other join may move into or out of its inputs, as when its condition can fail

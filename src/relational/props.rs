@@ -14,7 +14,7 @@ pub struct Props {
 }
 
 /// A sort order, most significant key first. Up to three keys need no allocation.
-pub type Order = SmallVec<[SortKey; 3]>;
+pub type Order = SmallVec<SortKey, 3>;
 
 /// One column of an [`Order`]. To sort by an expression, project it first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

@@ -101,7 +101,7 @@ fn merge_join(
 
 /// The orders of the two inputs under which a merge puts out its rows in the `required` order.
 fn merge_orders(join: &Join, required: &Order) -> Option<[Order; 2]> {
-    let mut unused = SmallVec::<[_; 4]>::new();
+    let mut unused = SmallVec::<_, 4>::new();
     for key in &join.keys {
         unused.push([key.left.as_column()?, key.right.as_column()?]);
     }

@@ -23,7 +23,7 @@ impl Handle {
 }
 
 /// The inputs of one operator.
-pub(crate) type Handles = SmallVec<[Handle; 4]>;
+pub(crate) type Handles = SmallVec<Handle, 4>;
 
 /// An operator and its inputs.
 pub(crate) type Expression<'a, Op> = (&'a Op, &'a [Handle]);

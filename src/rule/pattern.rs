@@ -110,7 +110,7 @@ struct Pending<'p, K> {
 /// Backtracks over a pattern. It recurses as deep as the pattern goes, not the graph.
 struct Matcher<'a, M: Model, H, F> {
     host: &'a H,
-    bound: SmallVec<[Matched<'a, M::Op>; 4]>,
+    bound: SmallVec<Matched<'a, M::Op>, 4>,
     found: F,
 }
 

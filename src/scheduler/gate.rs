@@ -78,7 +78,7 @@ impl<T> Dependents<T> {
             (head != OPEN).then_some(link as u32)
         };
         // Both sides pair with the swap in `open`: it sees the link, or we see the owner's work.
-        gate.0.fetch_update(Ordering::AcqRel, Ordering::Acquire, push).is_ok()
+        gate.0.try_update(Ordering::AcqRel, Ordering::Acquire, push).is_ok()
     }
 
     /// Opens a gate, and passes on each task that waited for nothing else.

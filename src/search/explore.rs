@@ -2,7 +2,7 @@
 
 use std::sync::atomic::Ordering;
 
-use smallvec::{SmallVec, smallvec};
+use smallvec::SmallVec;
 
 use super::implement::solve_defaults;
 use super::propagate::Inputs;
@@ -67,7 +67,7 @@ fn claim<M: Model>(group: GroupId, listed: &Listed<M>, only: Option<ExprId>) -> 
     Need::Call(Task::Explore(Box::new(Explore {
         group,
         cursor: only.is_none().then_some(listed.first()),
-        todo: smallvec![only.unwrap_or(listed.first())],
+        todo: SmallVec::inline([only.unwrap_or(listed.first())]),
         deferred: Vec::new(),
         eager_at: None,
         eager: false,
@@ -139,7 +139,7 @@ fn kept_inputs<M: Model>(worker: &mut Worker<'_, M>, expr: &Expr<M>) -> Result<H
             && memo.members(input).all(|member| !rules.may_consume.contains(&member.op.kind()))
     };
     // Chosen once: an input that is left incomplete may look safe again after a merge.
-    let candidates: SmallVec<[_; 4]> = expr.input_groups().filter(is_safe).collect();
+    let candidates: SmallVec<_, 4> = expr.input_groups().filter(is_safe).collect();
     if !rules.may_consume.is_empty() {
         complete_all(worker, candidates.iter().copied())?;
     }
@@ -154,7 +154,7 @@ pub(super) struct Explore {
     pub group: GroupId,
     /// When exploring all, the last expression that was put in `todo`.
     cursor: Option<ExprId>,
-    todo: SmallVec<[ExprId; 4]>,
+    todo: SmallVec<ExprId, 4>,
     /// Expressions that wait for groups which other tasks are exploring.
     deferred: Vec<(ExprId, Busy)>,
     /// The version of the memo at which a stall last made this task eager.

@@ -121,12 +121,12 @@ pub(super) fn solve_defaults<M: Model>(
 pub(super) fn cheapest<'m, M: Model>(
     memo: &'m Memo<M>,
     groups: &[Handle],
-) -> SmallVec<[&'m Winner<M>; 2]> {
+) -> SmallVec<&'m Winner<M>, 2> {
     groups.iter().map(|&group| memo.winner(solved(memo, GroupId::from(group).goal()))).collect()
 }
 
 #[inline]
-pub(super) fn describe<'m, M: Model>(plans: &[&'m Winner<M>]) -> SmallVec<[Input<'m, M>; 2]> {
+pub(super) fn describe<'m, M: Model>(plans: &[&'m Winner<M>]) -> SmallVec<Input<'m, M>, 2> {
     let input = |&plan: &&'m Winner<M>| Input {
         estimate: &plan.estimate,
         provided: &plan.provided,
@@ -136,7 +136,7 @@ pub(super) fn describe<'m, M: Model>(plans: &[&'m Winner<M>]) -> SmallVec<[Input
 }
 
 pub(super) fn estimate<M: Model>(model: &M, op: &M::Op, inputs: &[&Winner<M>]) -> M::Estimate {
-    let inputs: SmallVec<[_; 2]> = inputs.iter().map(|plan| &plan.estimate).collect();
+    let inputs: SmallVec<_, 2> = inputs.iter().map(|plan| &plan.estimate).collect();
     model.estimate(op, &inputs)
 }
 
@@ -188,7 +188,7 @@ pub(super) fn ways<M: Model>(
                 Some(required) => memo.goal_for(worker.index, group.into(), plan, required),
                 None => GroupId::from(group).goal(),
             };
-        let goals: SmallVec<_> = groups.iter().zip(&plans).enumerate().map(goal).collect();
+        let goals: SmallVec<_, _> = groups.iter().zip(&plans).enumerate().map(goal).collect();
         if goals.contains(&round.goal) {
             continue;
         }

@@ -115,7 +115,7 @@ pub(super) struct Propagate<M: Model> {
     pub provided: M::Props,
     pub own_cost: f64,
     pub rank: Rank,
-    pub goals: SmallVec<[GoalId; 4]>,
+    pub goals: SmallVec<GoalId, 4>,
     pub inputs: Inputs,
 }
 
@@ -137,7 +137,7 @@ impl<M: Model> Propagate<M> {
     pub fn publish(self, worker: &mut Worker<'_, M>, round: &Round<M>, cost: Cost) {
         let memo = worker.memo;
         let Propagate { op, estimate, provided, own_cost, rank, goals, .. } = self;
-        let inputs: SmallVec<_> = goals.iter().map(|&goal| solved(memo, goal)).collect();
+        let inputs: SmallVec<_, _> = goals.iter().map(|&goal| solved(memo, goal)).collect();
         let rank = rank.close(
             || memo::hash((&op, &provided, own_cost.to_bits())),
             inputs.iter().map(|&input| memo.winner(input).rank),

@@ -61,7 +61,7 @@ pub(super) struct Tally {
     /// By index, and without names. Empty unless rules are profiled.
     pub rules: Vec<RuleProfile>,
     /// In a sum, the workers that ran a task.
-    pub workers: SmallVec<[usize; 2]>,
+    pub workers: SmallVec<usize, 2>,
 }
 
 impl Tally {
@@ -200,8 +200,7 @@ impl<'s, M: Model> Worker<'s, M> {
             return self.search.fail(Error::BadRule { rule: rule.name().into(), fault });
         }
         // A node gets a group only if another reads it.
-        let mut groups: SmallVec<[Option<Handle>; 8]> =
-            smallvec::smallvec![None; output.nodes.len()];
+        let mut groups: SmallVec<Option<Handle>, 8> = output.nodes.iter().map(|_| None).collect();
         for input in output.nodes.iter().flat_map(|(_, inputs)| inputs) {
             if let Some(node) = input.built() {
                 groups[node] = Some(*input);

@@ -54,7 +54,7 @@ pub(super) fn class(members: &[Values<'_>]) -> Vec<f64> {
     let known = members.iter().filter(|member| !member.spread.guessed);
     let least_rows = members.iter().map(|member| member.spread.population).reduce(f64::min);
     let guess = known.map(|member| member.spread.distinct).reduce(f64::max).or(least_rows);
-    let mut sorted: SmallVec<[_; 8]> = members.iter().copied().enumerate().collect();
+    let mut sorted: SmallVec<_, 8> = members.iter().copied().enumerate().collect();
     for (_, Values { spread, .. }) in sorted.iter_mut().filter(|(_, m)| m.spread.guessed) {
         spread.distinct = guess.unwrap_or(1.0).min(spread.population);
         spread.guessed = false;
@@ -107,7 +107,7 @@ impl Matching {
     /// `residual` is the selectivity of the join's residuals.
     pub fn new(join: &Join, rows: [f64; 2], residual: f64, lookup: Lookup<'_, '_>) -> Matching {
         let keys = join.keys.iter().map(|key| [&key.left, &key.right]);
-        let pairs: SmallVec<[_; 2]> = keys.map(|key| key.map(|k| Values::of(k, lookup))).collect();
+        let pairs: SmallVec<_, 2> = keys.map(|key| key.map(|k| Values::of(k, lookup))).collect();
         let (mut selectivity, mut covered) = (1.0, [1.0; 2]);
         for (key, [a, b]) in join.keys.iter().zip(&pairs) {
             let nulls = if key.null_safe { both_null(a, b) } else { 0.0 };

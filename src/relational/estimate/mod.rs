@@ -64,7 +64,7 @@ struct Detail {
     /// The operator's predicate, if it is a filter.
     filter: Option<Scalar>,
     /// The columns that the operator computes or narrows.
-    changed: SmallVec<[(ColumnId, Spread); 1]>,
+    changed: SmallVec<(ColumnId, Spread), 1>,
     /// The columns that an outer join pads, with the share of rows in which it does.
     padded: Vec<(ColumnSet, f64)>,
     weights: Option<Arc<Weights>>,

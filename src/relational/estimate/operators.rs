@@ -72,7 +72,7 @@ fn compute(outputs: &[Output], input: &Estimate, detail: &mut Detail) {
 
 fn group(aggregate: &Aggregate, input: &Estimate, detail: &mut Detail) -> f64 {
     // The columns of one table cannot make more groups than that table has rows left.
-    let mut sources: SmallVec<[(Option<ColumnId>, f64, f64); 4]> = SmallVec::new();
+    let mut sources: SmallVec<(Option<ColumnId>, f64, f64), 4> = SmallVec::new();
     for output in &aggregate.groups {
         let values = Values::of(&output.value, &|column| input.values(column));
         let table = values.origin.map(|(scan, _)| scan.first);

@@ -54,10 +54,10 @@ pub(super) fn by_column(
     lookup: Lookup<'_, '_>,
     mut report: impl FnMut((ColumnId, &[&Scalar]), f64),
 ) -> f64 {
-    let mut sorted: SmallVec<[_; 8]> = conjuncts.iter().map(|c| (c.sole_column(), c)).collect();
+    let mut sorted: SmallVec<_, 8> = conjuncts.iter().map(|c| (c.sole_column(), c)).collect();
     sorted.sort_by_key(|(column, _)| *column);
     let groups = sorted.chunk_by(|a, b| a.0 == b.0).map(|group| {
-        let tests: SmallVec<[&Scalar; 4]> = group.iter().map(|(_, test)| *test).collect();
+        let tests: SmallVec<&Scalar, 4> = group.iter().map(|(_, test)| *test).collect();
         let Some(column) = group[0].0 else {
             return tests.iter().map(|test| of(test, lookup)).product();
         };

@@ -3,7 +3,7 @@
 use std::fmt;
 use std::sync::Arc;
 
-use smallvec::{SmallVec, smallvec};
+use smallvec::SmallVec;
 
 use super::equality::{self, Matching};
 use super::values::Values;
@@ -68,7 +68,7 @@ impl Weights {
     }
 
     pub(super) fn new(graph: &JoinGraph, leaves: &[&Estimate]) -> Weights {
-        let members: SmallVec<[SmallVec<[_; 2]>; 8]> = (graph.classes.iter())
+        let members: SmallVec<SmallVec<_, 2>, 8> = (graph.classes.iter())
             .map(|class| class.iter().map(|m| leaves[m.leaf].values(m.column)).collect())
             .collect();
         let mut weights = Weights {
@@ -101,8 +101,8 @@ impl Weights {
     /// Where two leaves meet in several classes, their columns are seldom independent. Lowers
     /// their counts until they make no more combinations than there can be. The smallest class
     /// gives way first, since the fewest other joins depend on it.
-    fn correct_composite_keys(&mut self, graph: &JoinGraph, values: &[SmallVec<[Values<'_>; 2]>]) {
-        let mut meetings = SmallVec::<[_; 16]>::new();
+    fn correct_composite_keys(&mut self, graph: &JoinGraph, values: &[SmallVec<Values<'_>, 2>]) {
+        let mut meetings = SmallVec::<_, 16>::new();
         for (class, members) in graph.classes.iter().enumerate() {
             let size = if members.len() <= LARGEST_COMPOSITE_CLASS { members.len() } else { 0 };
             for pair in (0..size).flat_map(|b| (0..b).map(move |a| [a, b])) {
@@ -196,8 +196,8 @@ fn least_selectivity(read: impl Iterator<Item = usize>, leaves: &[&Estimate]) ->
 pub(in crate::relational) fn bits(
     leaves: impl Iterator<Item = usize>,
     count: usize,
-) -> SmallVec<[u64; 2]> {
-    let mut words = smallvec![0; count.div_ceil(64)];
+) -> SmallVec<u64, 2> {
+    let mut words = SmallVec::from_iter(std::iter::repeat_n(0, count.div_ceil(64)));
     leaves.for_each(|leaf| words[leaf / 64] |= 1 << (leaf % 64));
     words
 }

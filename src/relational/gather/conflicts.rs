@@ -75,7 +75,7 @@ impl<'r> Conflicts<'r> {
         };
         let needs_right = if kind == JoinKind::Left {
             read_right.extend(whole(right).into_iter().filter(|&l| region.block_of(l) == right));
-            read_right.extend_from_slice(&self.anchors[right]);
+            read_right.extend(&self.anchors[right]);
             self.close(read_right, right)
         } else {
             whole(right)

@@ -1,6 +1,6 @@
 //! Lower bounds on the cost of joining a set of leaves, without searching it.
 
-use smallvec::{SmallVec, smallvec};
+use smallvec::SmallVec;
 
 use super::links::Link;
 use super::magnitude::Magnitude;
@@ -96,7 +96,7 @@ impl<const N: usize> Bounds<N> {
         problem: &Problem,
         adjacency: &Adjacency<N>,
         set: Set<N>,
-    ) -> Option<SmallVec<[Vertex; 32]>> {
+    ) -> Option<SmallVec<Vertex, 32>> {
         let vertex = |leaf: usize, link| Vertex {
             leaf,
             link,
@@ -104,7 +104,7 @@ impl<const N: usize> Bounds<N> {
             ..Vertex::default()
         };
         let top = set.iter().max_by_key(|&leaf| problem.leaves[leaf].magnitude)?;
-        let mut tree: SmallVec<[Vertex; 32]> = smallvec![vertex(top, Magnitude::ONE)];
+        let mut tree: SmallVec<Vertex, 32> = SmallVec::inline([vertex(top, Magnitude::ONE)]);
         let (mut unseen, mut next) = (set - Set::single(top), 0);
         while let Some(&Vertex { leaf, .. }) = tree.get(next) {
             let near = adjacency.of(leaf) & set;

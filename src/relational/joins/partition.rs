@@ -64,7 +64,7 @@ impl<const N: usize> Adjacency<N> {
         staying: Set<N>,
         mut visit: impl FnMut(Set<N>) -> ControlFlow<()>,
     ) -> ControlFlow<()> {
-        let mut stack: SmallVec<[Growth<N>; 16]> = SmallVec::new();
+        let mut stack: SmallVec<Growth<N>, 16> = SmallVec::new();
         let mut next = set.first().map(|low| Growth { rest: set, near: Set::single(low), staying });
         while let Some(Growth { rest, mut near, mut staying }) = next {
             while let Some(leaf) = near.pop() {

@@ -19,7 +19,7 @@ pub(super) struct Problem {
     pub weights: Arc<Weights>,
     pub leaves: Vec<Leaf>,
     /// For each member of each class, its distinct values.
-    pub distinct: Vec<SmallVec<[Magnitude; 2]>>,
+    pub distinct: Vec<SmallVec<Magnitude, 2>>,
     pub shares: Shares,
     model: Relational,
 }
@@ -32,7 +32,7 @@ pub(super) struct Leaf {
     /// That, and the least that a join pays to read it.
     pub unavoidable: Cost,
     columns: ColumnSet,
-    conditions: SmallVec<[Condition; 4]>,
+    conditions: SmallVec<Condition, 4>,
 }
 
 /// An index into one of the lists of a [`JoinGraph`].
@@ -114,7 +114,7 @@ impl Problem {
     }
 
     /// The conditions that apply where two parts meet, in the graph's order.
-    fn between(&self, a: &impl Part, b: &impl Part) -> SmallVec<[Condition; 8]> {
+    fn between(&self, a: &impl Part, b: &impl Part) -> SmallVec<Condition, 8> {
         let mut found = if a.len() <= b.len() { self.reaching(a, b) } else { self.reaching(b, a) };
         found.sort_unstable();
         found.dedup();
@@ -122,7 +122,7 @@ impl Problem {
     }
 
     /// Those conditions, found from the leaves of `small`; some more than once.
-    fn reaching(&self, small: &impl Part, large: &impl Part) -> SmallVec<[Condition; 8]> {
+    fn reaching(&self, small: &impl Part, large: &impl Part) -> SmallVec<Condition, 8> {
         fn spans(
             mut leaves: impl Iterator<Item = usize> + Clone,
             a: &impl Part,

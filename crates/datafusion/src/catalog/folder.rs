@@ -52,7 +52,7 @@ fn extension(file: &Path) -> String {
 }
 
 /// The data files at or under `path`, in order.
-fn files(path: &Path) -> impl Iterator<Item = walkdir::Result<PathBuf>> {
+fn files(path: &Path) -> impl Iterator<Item = Result<PathBuf, walkdir::Error>> {
     let entries = WalkDir::new(path).follow_links(true).sort_by_file_name().into_iter();
     entries.filter_entry(|entry| !is_hidden(entry.path())).filter_map(|entry| match entry {
         Ok(entry) => {
