@@ -4,6 +4,9 @@ use criterion::{BenchmarkId, Criterion, Throughput, criterion_group, criterion_m
 use mocona::hep::{MatchOrder, Program};
 use mocona::{Call, Config, Model, Node, Operator, Pattern, Rule, Tree, Ways};
 
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 struct Bare;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

@@ -1,6 +1,6 @@
 //! How long a search takes to return once it is cancelled or its deadline has passed.
 //!
-//! The time includes completing the best plan so far and freeing the memo.
+//! The time includes completing the best plan so far.
 
 use std::time::{Duration, Instant};
 

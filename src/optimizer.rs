@@ -89,7 +89,12 @@ impl<M: Model> Optimizer<M> {
                 Helpers { count: pool.current_num_threads() - 1, pool: Some(Arc::clone(pool)) }
             }
         };
-        Error::catch(|| run(&search(engine, tree, required, config, helpers)))
+        Error::catch(|| {
+            let search = search(engine, tree, required, config, helpers);
+            let result = run(&search);
+            search.dispose();
+            result
+        })
     }
 
     /// The engine without the rules of these names.

@@ -41,6 +41,9 @@ use crate::rule::Handle;
 use crate::scheduler::Scheduler;
 use crate::tree::Tree;
 
+/// The memo of a search that has lasted this long may take a millisecond to free.
+const SLOW_TO_FREE: Duration = Duration::from_millis(20);
+
 /// The threads that may join the caller's.
 pub(crate) struct Helpers {
     pub count: usize,
@@ -109,6 +112,15 @@ impl<M: Model> Search<M> {
         self.work(0, Some(Task::Query));
         let _alone = self.present.write();
         self.result()
+    }
+
+    /// Frees the search. A caller that has cut a long one short does not wait for that.
+    pub(crate) fn dispose(self: Arc<Self>) {
+        let is_awaited = matches!(self.watch.reason(), Stop::Cancelled | Stop::Deadline);
+        if is_awaited && self.watch.elapsed() > SLOW_TO_FREE {
+            // If no thread can start, it is dropped here.
+            let _ = std::thread::Builder::new().spawn(move || drop(self));
+        }
     }
 
     /// Makes the workers time their tasks, for [`Search::survey`].

@@ -22,7 +22,8 @@ use datafusion::physical_plan::{
     replace_children_if_necessary,
 };
 
-/// Puts a [`ForgetExec`] over each padded or sorted input that needs one.
+/// Puts a [`ForgetExec`] over each padded or sorted input that needs one, and over each merge
+/// join with a filter.
 #[derive(Debug)]
 pub(crate) struct HideConstants;
 
@@ -50,7 +51,11 @@ impl PhysicalOptimizerRule for HideConstants {
             };
             let inputs =
                 plan.children().into_iter().zip(padded).map(hide).collect::<Result<_>>()?;
-            replace_children_if_necessary(plan, inputs).map(Transformed::yes)
+            let plan = replace_children_if_necessary(plan, inputs)?;
+            // DataFusion would push a projection below it, and leave its filter reading other columns.
+            let filters =
+                plan.downcast_ref().is_some_and(|it: &SortMergeJoinExec| it.filter().is_some());
+            Ok(Transformed::yes(if filters { ForgetExec::over(plan) } else { plan }))
         };
         plan.transform_up(mark).data()
     }
@@ -90,13 +95,13 @@ fn misleads(input: &Arc<dyn ExecutionPlan>) -> bool {
 
 /// Passes rows on, and tells nothing of their values or their order. Nothing is pushed through it.
 #[derive(Debug)]
-pub(crate) struct ForgetExec {
+struct ForgetExec {
     input: Arc<dyn ExecutionPlan>,
     properties: Arc<PlanProperties>,
 }
 
 impl ForgetExec {
-    pub fn over(input: Arc<dyn ExecutionPlan>) -> Arc<dyn ExecutionPlan> {
+    fn over(input: Arc<dyn ExecutionPlan>) -> Arc<dyn ExecutionPlan> {
         let nothing = EquivalenceProperties::new(input.schema());
         let properties = PlanProperties::clone(input.properties()).with_eq_properties(nothing);
         Arc::new(ForgetExec { input, properties: properties.into() })

@@ -14,12 +14,12 @@ use datafusion::logical_expr::utils::{conjunction, split_conjunction, split_conj
 use datafusion::logical_expr::{Expr, Filter, LogicalPlan, Operator};
 use datafusion::optimizer::{ApplyOrder, Optimizer, OptimizerConfig, OptimizerRule};
 
-use crate::correlation::NameCorrelated;
+use crate::correlation::{LATERALS_TO_JOINS, PREDICATES_TO_JOINS, SCALARS_TO_JOINS, decorrelate};
 use crate::options::Options;
 use crate::planner::Planner;
 
 type Rule = Arc<dyn OptimizerRule + Send + Sync>;
-type Rewritten = Result<Transformed<LogicalPlan>>;
+pub(crate) type Rewritten = Result<Transformed<LogicalPlan>>;
 
 /// The rules of DataFusion's that come before mocona: decorrelation, and the simplifications that
 /// it expects to have run. None of them moves a filter or a join.
@@ -29,9 +29,9 @@ const EARLY: [&str; 8] = [
     "unions_to_filter",
     "simplify_expressions",
     "replace_distinct_aggregate",
-    "decorrelate_predicate_subquery",
-    "scalar_subquery_to_join",
-    "decorrelate_lateral_join",
+    PREDICATES_TO_JOINS,
+    SCALARS_TO_JOINS,
+    LATERALS_TO_JOINS,
 ];
 
 /// Rebuilds inner joins as a left-deep tree, all with the top join's treatment of NULL keys.
@@ -59,7 +59,21 @@ pub(crate) fn defer(optimizer: &mut Optimizer, planner: &Weak<Planner>) {
             rule.rewrite(plan, config)
         });
     }
-    optimizer.rules.insert(0, Arc::new(NameCorrelated));
+    for rule in optimizer.rules.iter_mut().filter(|rule| decorrelates(rule)) {
+        *rule = Wrapped::rule(rule, |rule, plan, config| {
+            let is_enabled = Options::of(&config.options()).enabled;
+            if is_enabled { decorrelate(rule, plan, config) } else { rule.rewrite(plan, config) }
+        });
+    }
+}
+
+fn decorrelates(rule: &Rule) -> bool {
+    [PREDICATES_TO_JOINS, SCALARS_TO_JOINS, LATERALS_TO_JOINS].contains(&rule.name())
+}
+
+/// The rule, with the care that it needs if it decorrelates.
+fn careful(rule: &Rule) -> Rule {
+    if decorrelates(rule) { Wrapped::rule(rule, decorrelate) } else { Arc::clone(rule) }
 }
 
 /// Such a join is right only once it has its key, whichever planner gets it.
@@ -87,8 +101,7 @@ pub(crate) fn on_large_stack<T>(work: impl FnOnce() -> T) -> T {
 pub(crate) fn early(state: &SessionState, plan: LogicalPlan) -> Result<LogicalPlan> {
     let plan = state.analyzer().execute_and_check(plan, state.config_options(), |_, _| {})?;
     let is_late = lateness();
-    let rules = state.optimizers().iter().filter(|rule| !is_late(rule)).cloned();
-    let rules = std::iter::once(Arc::new(NameCorrelated) as Rule).chain(rules);
+    let rules = state.optimizers().iter().filter(|rule| !is_late(rule)).map(careful);
     Optimizer::with_rules(rules.collect()).optimize(plan, state, |_, _| {})
 }
 
@@ -109,7 +122,7 @@ pub(crate) fn late(state: &SessionState, plan: LogicalPlan, joins: Joins) -> Res
         EXTRACT_EQUIJOIN if joins == Joins::Chosen => None,
         EXTRACT_EQUIJOIN => Some(Wrapped::rule(rule, keep_null_safe_keys_apart)),
         PUSH_DOWN_FILTER => Some(Wrapped::rule(rule, keep_filters_that_must_stay)),
-        _ => Some(Arc::clone(rule)),
+        _ => Some(careful(rule)),
     });
     let mut undeferred = state.clone();
     Options::switch_off(undeferred.config_mut().options_mut());
@@ -140,8 +153,9 @@ fn keep_null_safe_keys_apart(
     }
 }
 
-/// Below a join, `random() < 0.5` would be drawn once for many rows. And below an aggregate that
-/// makes a row even of no rows, `false` would not remove it.
+/// Below a join, `random() < 0.5` would be drawn once for many rows. Below an aggregate that makes
+/// a row even of no rows, `false` would not remove it. And [`decorrelate`] must see a correlated
+/// predicate whole.
 fn keep_filters_that_must_stay(
     rule: &dyn OptimizerRule,
     plan: LogicalPlan,
@@ -149,7 +163,7 @@ fn keep_filters_that_must_stay(
 ) -> Rewritten {
     let is_barrier = |plan: &LogicalPlan| match plan {
         LogicalPlan::Aggregate(it) => matches!(it.group_expr[..], [] | [Expr::GroupingSet(_)]),
-        LogicalPlan::Filter(filter) => filter.predicate.is_volatile(),
+        LogicalPlan::Filter(it) => it.predicate.is_volatile() || it.predicate.contains_outer(),
         LogicalPlan::Join(join) => join.filter.as_ref().is_some_and(Expr::is_volatile),
         _ => false,
     };

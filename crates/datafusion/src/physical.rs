@@ -20,7 +20,7 @@ use datafusion::physical_plan::joins::{HashJoinExec, PartitionMode, SortMergeJoi
 use datafusion::physical_plan::projection::ProjectionExec;
 use rustc_hash::FxHashSet;
 
-use crate::constants::{ForgetExec, HideConstants};
+use crate::constants::HideConstants;
 use crate::deadlock::AvoidDeadlock;
 use crate::options::Options;
 use crate::passes::any_node;
@@ -146,7 +146,7 @@ fn partition_mode(build: f64, config: &ConfigOptions) -> PartitionMode {
 fn merge_join(join: &HashJoinExec) -> Result<Arc<dyn ExecutionPlan>> {
     // The order of a plain `ORDER BY`, which can then go without a sort of its own.
     let ascending = SortOptions { descending: false, nulls_first: false };
-    let merge = Arc::new(SortMergeJoinExec::try_new(
+    Ok(Arc::new(SortMergeJoinExec::try_new(
         Arc::clone(join.left()),
         Arc::clone(join.right()),
         join.on().to_vec(),
@@ -154,9 +154,7 @@ fn merge_join(join: &HashJoinExec) -> Result<Arc<dyn ExecutionPlan>> {
         *join.join_type(),
         vec![ascending; join.on().len()],
         join.null_equality(),
-    )?);
-    // DataFusion would push a projection below it, and leave its filter reading other columns.
-    Ok(if join.filter().is_some() { ForgetExec::over(merge) } else { merge })
+    )?))
 }
 
 /// Gives the result's columns names that repeat, as in `SELECT a.id, b.id`.

@@ -26,10 +26,12 @@ struct Prefix {
     before: usize,
 }
 
-/// Orders items with these rows in about `steps` joins. The links must connect them all.
+/// Orders items with these rows in about `steps` joins, and no worse than `rival` does. The links
+/// must connect them all.
 pub(super) fn order(
     rows: &[Magnitude],
     links: &[(Magnitude, usize, usize)],
+    rival: &[usize],
     steps: usize,
 ) -> Vec<usize> {
     let count = rows.len();
@@ -50,6 +52,7 @@ pub(super) fn order(
     };
     let mut levels = vec![Vec::from_iter((0..count).map(alone))];
     let (width, mut found) = ((2 * steps / (count * count)).max(1), FxHashMap::default());
+    let mut followed = 1 << rival[0];
     for size in 1..count {
         for (before, prefix) in levels[size - 1].iter().enumerate() {
             for last in Set([prefix.near & !prefix.set]).iter() {
@@ -64,7 +67,9 @@ pub(super) fn order(
             }
         }
         let mut level: Vec<Prefix> = found.drain().map(|(_, prefix)| prefix).collect();
-        level.sort_unstable_by(|a, b| a.cost.total_cmp(&b.cost).then(a.set.cmp(&b.set)));
+        followed |= 1 << rival[size];
+        // Costs are not negative, so their bits are in order.
+        level.sort_unstable_by_key(|it| (it.set != followed, it.cost.to_bits(), it.set));
         level.truncate(width);
         levels.push(level);
     }

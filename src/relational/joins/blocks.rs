@@ -132,11 +132,11 @@ impl Layout {
             let links = links.iter().map(|&(a, b)| (problem.selectivity(&item(a), &item(b)), a, b));
             let (links, sizes) = (Vec::from_iter(links), items.iter().map(|&item| rows[item]));
             let (sizes, has_cycle) = (Vec::from_iter(sizes), links.len() >= items.len());
-            let beam = (has_cycle && items.len() <= beam::MOST_ITEMS)
-                .then(|| beam::order(&sizes, &links, effort.steps * items.len()));
-            let tree = Spanning::new(sizes, links);
+            let tree = Spanning::new(sizes.clone(), links.clone());
             let mut orders: Vec<_> = (0..items.len()).map(|root| tree.order_from(root)).collect();
             orders.sort_by(|a, b| a.0.total_cmp(&b.0));
+            let beam = (has_cycle && items.len() <= beam::MOST_ITEMS)
+                .then(|| beam::order(&sizes, &links, &orders[0].1, effort.steps * items.len()));
             let orders = beam.iter().chain(orders.iter().map(|(_, order)| order));
             for (blocks, order) in layouts.iter_mut().zip(orders.cycle()) {
                 blocks.push(Block { items: order.iter().map(|&place| items[place]).collect() });

@@ -85,11 +85,14 @@ async fn a_delete_that_would_take_every_row_by_mistake_is_refused() {
 #[tokio::test]
 async fn a_merge_join_keeps_the_columns_that_only_its_filter_reads() {
     let merging = with_join_cost(|algorithm, _, _| f64::from(algorithm != Algorithm::Merge));
-    let session = shop(merging, builder()).await;
+    let sessions = [shop(merging, builder()).await, shop(Mocona::new(), builder()).await];
+    sessions[1].run("SET datafusion.optimizer.prefer_hash_join = false").await;
     let query = "SELECT item.id, sale.item FROM item JOIN sale
         ON sale.item = item.id AND price > sale.id + 30";
-    assert!(joins(&session, query).await.contains("SortMergeJoin"));
-    assert_eq!(sorted(session.run(query).await), [["8", "8"], ["9", "9"]]);
+    for session in sessions {
+        assert!(joins(&session, query).await.contains("SortMergeJoin"));
+        assert_eq!(sorted(session.run(query).await), [["8", "8"], ["9", "9"]]);
+    }
 }
 
 #[tokio::test]
@@ -99,15 +102,19 @@ async fn a_subquery_tells_apart_correlated_columns_of_one_name() {
         CREATE TABLE a (id INT) AS VALUES (1);
         CREATE TABLE b (id INT) AS VALUES (2)";
     session.run(tables).await;
-    for test in [
-        "EXISTS (SELECT 1 FROM a, b WHERE a.id = x AND b.id = y)",
-        "NOT EXISTS (SELECT 1 FROM a, b WHERE a.id = x AND b.id > y)",
-        "x IN (SELECT a.id FROM a, b WHERE b.id = y)",
-        "1 = (SELECT count(*) FROM a, b WHERE a.id = x AND b.id = y AND a.id < b.id)",
-        "2 = (SELECT max(b.id) FROM a, b WHERE a.id = x AND b.id = y)",
-        "x = 5 OR EXISTS (SELECT 1 FROM a, b WHERE a.id = x AND b.id = y)",
+    let both = "FROM a, b WHERE a.id = x AND b.id = y";
+    for rest in [
+        format!("WHERE EXISTS (SELECT 1 {both})"),
+        format!("WHERE x = 5 OR EXISTS (SELECT 1 {both})"),
+        format!("WHERE 1 = (SELECT count(*) {both} AND a.id < b.id)"),
+        format!("WHERE 2 = (SELECT max(b.id) {both})"),
+        format!("WHERE 2 = (SELECT max(b.id) {both} GROUP BY a.id, b.id)"),
+        format!("JOIN a p ON p.id = x AND EXISTS (SELECT 1 {both})"),
+        format!(", LATERAL (SELECT b.id AS k {both}) l"),
+        "WHERE NOT EXISTS (SELECT 1 FROM a, b WHERE a.id = x AND b.id > y)".into(),
+        "WHERE x IN (SELECT a.id FROM a, b WHERE b.id = y)".into(),
     ] {
-        assert_eq!(session.run(&format!("SELECT y FROM o WHERE {test}")).await, [["2"]], "{test}");
+        assert_eq!(session.run(&format!("SELECT y FROM o {rest}")).await, [["2"]], "{rest}");
     }
 }
 
