@@ -12,6 +12,9 @@ mod toy;
 
 use toy::{Op, Toy, transformation, tree};
 
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 const RUNS: usize = 15;
 
 fn main() {

@@ -1,7 +1,7 @@
 """Reruns the comparisons of docs/performance.md, prints its tables and redraws its charts.
 
 Run it from the top of the checkout, on an idle machine. MOCONA_SHARED names the folder that holds
-`workloads`, `peers` and `baseline`.
+`workloads`, `peers` and `baseline`. It needs GNU time, and what the peers need.
 
     pip install -r "$MOCONA_SHARED/peers/requirements.txt" matplotlib
     python3 scripts/compare.py [SECTION...]
@@ -74,7 +74,11 @@ def header(*names: str) -> None:
 
 def job() -> None:
     # They take turns, since the machine's speed drifts by more than they differ.
-    turns = [[plan(JOB, "--threads", n, "--repeat", 5) for n in (1, 2)] for _ in range(15)]
+    turns, peers = [], {"duckdb": [], "postgres": []}
+    for turn in range(15):
+        turns.append([plan(JOB, "--threads", n, "--repeat", 5) for n in (1, 2)])
+        for name in peers if turn % 5 == 2 else []:
+            peers[name].append(sum(times(peer(name, JOB, "--repeat", 1))))
     one, two = ([ranked(query, 0.5) for query in zip(*runs)] for runs in zip(*turns))
     best = ([ranked(query, 0) for query in zip(*runs)] for runs in zip(*turns))
     assert all(result["exact"] for result in two)
@@ -82,9 +86,8 @@ def job() -> None:
     header("JOB from SQL", "total ms", "times mocona's")
     row("mocona, 2 threads", total, 1)
     row("mocona, 1 thread", sum(times(one)), sum(times(one)) / total)
-    for name in ["duckdb", "postgres"]:
-        theirs = sum(times(peer(name, JOB, "--repeat", 3)))
-        row(name, theirs, theirs / total)
+    for name, totals in peers.items():
+        row(name, median(totals), median(totals) / total)
     print(f"\nhost_ms: {sum(result['host_ms'] for result in two):.0f} in all")
     ratios = sorted((b["optimize_ms"] / a["optimize_ms"], a["query"]) for a, b in zip(*best))
     print("two threads over one, in their best turns:", *(f"{q.split('/')[-1]} {r:.2f}" for r, q in ratios[-5:]))

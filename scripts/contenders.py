@@ -80,7 +80,7 @@ def peer(name: str, workload: Path, *options: object) -> list[dict]:
 
 
 def peak_megabytes(files: list[Path], *options: object) -> float:
-    """The most memory that `join_graph` takes."""
-    command = [RELEASE / "examples/join_graph", *options, *files]
-    child = subprocess.Popen([*map(str, command)], stdout=subprocess.DEVNULL)
-    return os.wait4(child.pid, 0)[2].ru_maxrss / 1024
+    """The most memory that `join_graph` takes, by GNU time."""
+    report = SCRATCH / "kilobytes"
+    output("time", "-f", "%M", "-o", report, RELEASE / "examples/join_graph", *options, *files)
+    return int(report.read_text()) / 1024
