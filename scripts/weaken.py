@@ -72,6 +72,7 @@ MANIFEST = """
 [workspace]
 members = ["loom-tests"]
 resolver = "3"
+lints = {}
 package = { version = "0.0.0", edition = "2024" }
 
 [profile.dev]

@@ -105,7 +105,7 @@ async fn joins_of_skewed_tables_get_their_true_counts() {
 }
 
 #[tokio::test]
-#[ignore = "set MOCONA_SHARED, and MOCONA_TPCDS to a folder of TPC-DS tables"]
+#[ignore = "set MOCONA_SHARED, and MOCONA_TPCDS to TPC-DS at scale factor 1"]
 async fn tpcds_gets_the_rows_and_columns_that_datafusion_alone_does() {
     let session = load(std::env::var("MOCONA_TPCDS").expect("set MOCONA_TPCDS").as_ref()).await;
     let stock = session.stock();
