@@ -105,7 +105,7 @@ async fn joins_of_skewed_tables_get_their_true_counts() {
 }
 
 #[tokio::test]
-#[ignore = "set MOCONA_SHARED, and MOCONA_TPCDS to TPC-DS at scale factor 1"]
+#[ignore = "set MOCONA_SHARED, and MOCONA_TPCDS to TPC-DS at scale factor 0.1"]
 async fn tpcds_gets_the_rows_and_columns_that_datafusion_alone_does() {
     let session = load(std::env::var("MOCONA_TPCDS").expect("set MOCONA_TPCDS").as_ref()).await;
     let stock = session.stock();
@@ -120,7 +120,12 @@ async fn tpcds_gets_the_rows_and_columns_that_datafusion_alone_does() {
                 for context in [&session.context, &stock] {
                     let frame = context.sql(query).await.unwrap();
                     let schema = frame.create_physical_plan().await.unwrap().schema();
-                    results.push((schema, sorted(rows(&frame.collect().await.unwrap())).concat()));
+                    // At small scales, query 90 divides by zero.
+                    let cells = frame.collect().await.map_or_else(
+                        |error| vec![error.to_string()],
+                        |batches| sorted(rows(&batches)).concat(),
+                    );
+                    results.push((schema, cells));
                 }
                 let [(our_columns, ours), (their_columns, theirs)] = &results[..] else { panic!() };
                 let place = format!("{} on {storage:?}", file.display());
