@@ -166,4 +166,8 @@ fn a_filter_on_a_calendar_is_taken_to_ask_for_days_that_have_sales() {
     });
     assert_eq!([rows(all()), rows(all().filter("d.year", Eq, 1))], [501_000.0, 100_195.0]);
     assert!((105_000.0..115_000.0).contains(&rows(year_and_a_month)));
+
+    let one_year = Table::new("y", 200.0).key("id").column("name", 200.0);
+    let through_a_join = all().join("y", one_year, [("d.year", "y.id")]).filter("y.name", Eq, 1);
+    assert!((99_000.0..101_000.0).contains(&rows(through_a_join)));
 }

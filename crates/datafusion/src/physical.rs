@@ -28,8 +28,8 @@ use crate::passes::any_node;
 /// How a join with keys is to run.
 #[derive(Clone, Copy, Debug)]
 pub(crate) enum Method {
-    /// By hashing, with this many rows expected on the build side.
-    Hash { build: f64 },
+    /// By hashing, with this many rows expected on each side.
+    Hash { build: f64, probe: f64 },
     /// By merging sorted inputs.
     Merge,
 }
@@ -115,8 +115,10 @@ impl PhysicalOptimizerRule for ApplyMethods {
             };
             match self.method(join) {
                 Some(Method::Merge) => merge_join(join).map(Transformed::yes),
-                Some(Method::Hash { build }) if *join.partition_mode() == PartitionMode::Auto => {
-                    let mode = partition_mode(build, config);
+                Some(Method::Hash { build, probe })
+                    if *join.partition_mode() == PartitionMode::Auto =>
+                {
+                    let mode = partition_mode(build, probe, config);
                     join.builder().with_partition_mode(mode).build_exec().map(Transformed::yes)
                 }
                 _ => Ok(Transformed::no(plan)),
@@ -134,9 +136,16 @@ impl PhysicalOptimizerRule for ApplyMethods {
     }
 }
 
-/// DataFusion's own rule, but with mocona's estimate.
-fn partition_mode(build: f64, config: &ConfigOptions) -> PartitionMode {
-    if build < config.optimizer.hash_join_single_partition_threshold_rows as f64 {
+/// One table for all partitions is built by one thread, but spares repartitioning both inputs.
+fn partition_mode(build: f64, probe: f64, config: &ConfigOptions) -> PartitionMode {
+    /// How many rows can be repartitioned in the time that one is built into a table.
+    const MOVES_PER_BUILD: f64 = 2.0;
+
+    let threshold = config.optimizer.hash_join_single_partition_threshold_rows as f64;
+    let waiting = config.execution.target_partitions.saturating_sub(1) as f64;
+    let pays = build * MOVES_PER_BUILD * waiting < build + probe;
+    // A threshold of zero asks for partitioned joins alone.
+    if build < threshold || (pays && threshold > 0.0) {
         PartitionMode::CollectLeft
     } else {
         PartitionMode::Partitioned

@@ -6,9 +6,11 @@
 
 use std::sync::Arc;
 
+use smallvec::SmallVec;
+
 use super::values::{Spread, Values};
 use super::{Estimate, operators};
-use crate::relational::{Member, Op, Referrer, Scan};
+use crate::relational::{JoinGraph, Member, Op, Referrer, Scan};
 
 /// Statistics seen through a foreign key come from a sample, which cannot show rarer values.
 const LEAST_FAVOUR: f64 = 1e-3;
@@ -17,13 +19,17 @@ const NEARLY_ALL: f64 = 0.9;
 /// A foreign key that spans more than this share of its key's range is not narrow.
 const WIDEST_REACH: f64 = 0.25;
 
-/// Corrects the `counts` of a class for each member that is a key with filters on its table.
+/// A graph's classes, and the values of their members.
+pub(super) type Classes<'c, 'a> = (&'c JoinGraph, &'c [SmallVec<Values<'a>, 2>]);
+
+/// Corrects the `counts` of one class for each member that is a key with filters on its table.
 pub(super) fn correct(
     counts: &mut [f64],
-    class: &[Member],
-    values: &[Values<'_>],
+    class: usize,
+    all: Classes<'_, '_>,
     leaves: &[&Estimate],
 ) {
+    let (class, values) = (&all.0.classes[class], &all.1[class]);
     for (at, (member, key)) in class.iter().zip(values).enumerate() {
         let Some((scan, key)) = key.origin else { continue };
         let is_in_class = |referrer: &&Referrer| {
@@ -38,7 +44,15 @@ pub(super) fn correct(
         let leaf = leaves[member.leaf];
         let mut favours: Vec<f64> = referrers.filter_map(|it| favour(leaf, it)).collect();
         if favours.is_empty() {
-            favours.extend(favour_by_range(leaf, &values[at], values));
+            favours.extend(
+                reach(&values[at], values)
+                    .map(|reach| {
+                        let picked =
+                            picked(leaf, &values[at], reach) * picked_by_joins(member, all, reach);
+                        1.0 / picked.clamp(reach, 1.0)
+                    })
+                    .filter(|&favour| favour > 1.0),
+            );
         }
         if favours.is_empty() {
             continue;
@@ -54,28 +68,40 @@ pub(super) fn correct(
     }
 }
 
-/// A guess at [`favour`] from least and greatest values alone. If the other columns of the class
-/// reach only a narrow range of the key, the query is taken to ask for rows in that range.
-fn favour_by_range(leaf: &Estimate, key: &Values<'_>, class: &[Values<'_>]) -> Option<f64> {
-    let Spread { distinct, population, .. } = key.spread;
-    if key.survivors >= population || distinct < NEARLY_ALL * population {
+/// The share of a key's range that the other columns of its class reach, if that is narrow.
+/// Without a [`favour`], the query is then taken to ask for rows in that range.
+fn reach(key: &Values<'_>, class: &[Values<'_>]) -> Option<f64> {
+    if key.spread.distinct < NEARLY_ALL * key.spread.population {
         return None;
     }
     let (first, last) = key.range()?;
     let covered = |(from, to): (f64, f64)| (to.min(last) - from.max(first)) / (last - first);
     let reach = class.iter().filter_map(Values::range).map(covered).reduce(f64::min)?;
-    if !(reach > 0.0 && reach < WIDEST_REACH) {
-        return None;
-    }
-    // A filter on the year can pick out the range. One on the month has too few values for that.
-    let scan = leaf.scan()?;
-    let filtered = leaf.detail.as_ref()?.walk().flat_map(|it| &it.op().changed);
-    let blind = filtered.filter_map(|(column, kept)| {
+    (reach > 0.0 && reach < WIDEST_REACH).then_some(reach)
+}
+
+/// The share of a leaf's rows that pass those of its filters which can pick out such a range.
+/// One on the year can. One on the month has too few values for that.
+fn picked(leaf: &Estimate, key: &Values<'_>, reach: f64) -> f64 {
+    let (Some(scan), Some(detail)) = (leaf.scan(), &leaf.detail) else { return 1.0 };
+    let blind = detail.walk().flat_map(|it| &it.op().changed).filter_map(|(column, kept)| {
         let whole = Spread::of_table(&scan.table, scan.columns().position(|it| it == *column)?);
         (whole.distinct * reach < 1.0).then_some(kept.population / whole.population)
     });
-    let picked = key.survivors / population / blind.product::<f64>();
-    Some(1.0 / picked.clamp(reach, 1.0))
+    key.survivors / key.spread.population / blind.product::<f64>()
+}
+
+/// The same for filters that come to the leaf of `key` through a join on another column, as when
+/// a second calendar is joined by week. Parts of the graph that lack that join get too many rows.
+fn picked_by_joins(key: &Member, (graph, values): Classes<'_, '_>, reach: f64) -> f64 {
+    let through = |(class, values): (&Vec<Member>, &SmallVec<Values<'_>, 2>)| {
+        let own = class.iter().position(|it| it.leaf == key.leaf && it.column != key.column)?;
+        let distinct = values[own].spread.distinct;
+        let others = values.iter().enumerate().filter(|(at, _)| *at != own);
+        let present = others.map(|(_, other)| other.present()).reduce(f64::min)?;
+        (distinct * reach >= 1.0).then_some(present / distinct)
+    };
+    graph.classes.iter().zip(values).filter_map(through).fold(1.0, f64::min)
 }
 
 /// How much likelier a row is to pass the leaf's filters if it is reached through `referrer`.

@@ -76,10 +76,8 @@ impl Weights {
             classes: members.iter().map(|members| equality::class(members)).collect(),
             ..Weights::default()
         };
-        for ((counts, class), values) in
-            weights.classes.iter_mut().zip(&graph.classes).zip(&members)
-        {
-            referrers::correct(counts, class, values, leaves);
+        for (class, counts) in weights.classes.iter_mut().enumerate() {
+            referrers::correct(counts, class, (graph, &members), leaves);
         }
         weights.correct_composite_keys(graph, &members);
         for predicate in &graph.predicates {

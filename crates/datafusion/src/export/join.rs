@@ -55,7 +55,7 @@ impl Exporter<'_> {
         if let (Some(left), Some(right)) = (left_keys.first(), right_keys.first()) {
             let method = match op {
                 Op::MergeJoin(_) => Method::Merge,
-                _ => Method::Hash { build: rows[0] },
+                _ => Method::Hash { build: rows[0], probe: rows[1] },
             };
             self.choices.joins.insert([left.name.clone(), right.name.clone()], method);
             if null_safe {

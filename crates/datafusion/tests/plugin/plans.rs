@@ -133,3 +133,22 @@ async fn a_data_frame_keeps_the_order_that_it_was_sorted_in() {
     assert_eq!(ids[..3], ["39", "38", "29"]);
     assert_eq!(session.mocona.failures(), 0);
 }
+
+#[tokio::test]
+async fn a_large_build_side_is_shared_where_that_spares_more_than_it_costs() {
+    let session = shop(Mocona::new(), builder()).await;
+    let query = "SELECT count(*) FROM item JOIN sale ON sale.item = item.id";
+    for (threshold, partitions, mode) in [
+        (1, 2, "CollectLeft"),
+        (1, 64, "Partitioned"),
+        (11, 64, "CollectLeft"),
+        (0, 2, "Partitioned"),
+    ] {
+        let settings = format!(
+            "SET datafusion.optimizer.hash_join_single_partition_threshold_rows = {threshold};
+             SET datafusion.execution.target_partitions = {partitions}"
+        );
+        session.run(&settings).await;
+        assert!(joins(&session, query).await.contains(mode), "{settings}");
+    }
+}
