@@ -18,7 +18,7 @@ impl fmt::Debug for ColumnId {
 }
 
 /// A set of columns. It allocates only if they lie more than about 200 IDs apart.
-#[derive(Default, PartialEq, Eq, Hash)]
+#[derive(Clone, Default, PartialEq, Eq, Hash)]
 pub struct ColumnSet {
     /// How many empty words come before `words`. It keeps the last table of a wide join as small
     /// as the first.
@@ -131,14 +131,6 @@ impl ColumnSet {
         if end - self.skipped > self.words.len() {
             self.words.resize(end - self.skipped, 0);
         }
-    }
-}
-
-impl Clone for ColumnSet {
-    /// Copies the words in one go, which a derived clone would not.
-    #[inline]
-    fn clone(&self) -> Self {
-        ColumnSet { skipped: self.skipped, words: SmallVec::from(&self.words[..]) }
     }
 }
 

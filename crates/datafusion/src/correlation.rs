@@ -72,7 +72,10 @@ fn is_lateral(input: &LogicalPlan) -> bool {
 
 /// Makes the correlated part of a filter read copies of the columns that share a name.
 fn rename(plan: LogicalPlan, config: &dyn OptimizerConfig) -> Rewritten {
-    let LogicalPlan::Filter(filter) = &plan else { return Ok(Transformed::no(plan)) };
+    let filter = match &plan {
+        LogicalPlan::Filter(filter) if filter.predicate.contains_outer() => filter,
+        _ => return Ok(Transformed::no(plan)),
+    };
     let conjuncts = split_conjunction_owned(filter.predicate.clone());
     let (correlated, local): (Vec<_>, Vec<_>) =
         conjuncts.into_iter().partition(Expr::contains_outer);

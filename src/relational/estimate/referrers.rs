@@ -44,15 +44,7 @@ pub(super) fn correct(
         let leaf = leaves[member.leaf];
         let mut favours: Vec<f64> = referrers.filter_map(|it| favour(leaf, it)).collect();
         if favours.is_empty() {
-            favours.extend(
-                reach(&values[at], values)
-                    .map(|reach| {
-                        let picked =
-                            picked(leaf, &values[at], reach) * picked_by_joins(member, all, reach);
-                        1.0 / picked.clamp(reach, 1.0)
-                    })
-                    .filter(|&favour| favour > 1.0),
-            );
+            favours.extend(favour_by_range(leaf, member, &values[at], values, all));
         }
         if favours.is_empty() {
             continue;
@@ -68,16 +60,26 @@ pub(super) fn correct(
     }
 }
 
-/// The share of a key's range that the other columns of its class reach, if that is narrow.
-/// Without a [`favour`], the query is then taken to ask for rows in that range.
-fn reach(key: &Values<'_>, class: &[Values<'_>]) -> Option<f64> {
+/// A guess at [`favour`] from least and greatest values alone. If the other columns of the class
+/// reach only a narrow range of the key, the query is taken to ask for rows in that range.
+fn favour_by_range(
+    leaf: &Estimate,
+    member: &Member,
+    key: &Values<'_>,
+    class: &[Values<'_>],
+    all: Classes<'_, '_>,
+) -> Option<f64> {
     if key.spread.distinct < NEARLY_ALL * key.spread.population {
         return None;
     }
     let (first, last) = key.range()?;
     let covered = |(from, to): (f64, f64)| (to.min(last) - from.max(first)) / (last - first);
     let reach = class.iter().filter_map(Values::range).map(covered).reduce(f64::min)?;
-    (reach > 0.0 && reach < WIDEST_REACH).then_some(reach)
+    if !(reach > 0.0 && reach < WIDEST_REACH) {
+        return None;
+    }
+    let picked = picked(leaf, key, reach) * picked_by_joins(member, all, reach);
+    (picked < 1.0).then(|| 1.0 / picked.max(reach))
 }
 
 /// The share of a leaf's rows that pass those of its filters which can pick out such a range.

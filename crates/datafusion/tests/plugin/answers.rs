@@ -120,11 +120,11 @@ async fn tpcds_gets_the_rows_and_columns_that_datafusion_alone_does() {
                 for context in [&session.context, &stock] {
                     let frame = context.sql(query).await.unwrap();
                     let schema = frame.create_physical_plan().await.unwrap().schema();
-                    // At small scales, query 90 divides by zero.
-                    let cells = frame.collect().await.map_or_else(
-                        |error| vec![error.to_string()],
-                        |batches| sorted(rows(&batches)).concat(),
-                    );
+                    let cells = match frame.collect().await {
+                        // At small scales it divides by zero, and must do so in both.
+                        Err(error) if file.ends_with("90.sql") => vec![error.to_string()],
+                        batches => sorted(rows(&batches.unwrap())).concat(),
+                    };
                     results.push((schema, cells));
                 }
                 let [(our_columns, ours), (their_columns, theirs)] = &results[..] else { panic!() };
