@@ -44,6 +44,14 @@ impl<M: Model> Optimizer<M> {
         }
     }
 
+    /// An optimizer with another model and other rules, which shares this one's threads.
+    #[must_use]
+    pub fn with(&self, model: M, rules: impl IntoIterator<Item = Rule<M>>) -> Self {
+        let (rules, pool) =
+            (RuleIndex::new(rules.into_iter().collect()), Arc::clone(&self.engine.pool));
+        Optimizer { engine: Arc::new(Engine { model: Arc::new(model), rules, pool }) }
+    }
+
     /// The model.
     pub fn model(&self) -> &M {
         &self.engine.model

@@ -85,7 +85,9 @@ fn largest_new_id(op: &Op) -> u64 {
     let largest = match op {
         Op::Scan(scan) => return u64::from(scan.first.0) + scan.table.columns.len() as u64,
         Op::Project(outputs) => outputs.iter().map(|output| output.id).max(),
-        Op::Aggregate(aggregate) => aggregate.outputs().map(|output| output.id).max(),
+        Op::Aggregate(aggregate) | Op::StreamAggregate(aggregate) => {
+            aggregate.outputs().map(|output| output.id).max()
+        }
         Op::Opaque(opaque) => opaque.columns.iter().map(|column| column.id).max(),
         _ => op.as_join().and_then(|join| join.kind.mark()),
     };
@@ -97,8 +99,11 @@ fn check_reads(op: &Op, inputs: &[Scope]) -> Result<(), Fault> {
     match op {
         Op::Filter(predicate) => reads(predicate),
         Op::Project(outputs) => outputs.iter().try_for_each(|output| reads(&output.value)),
-        Op::Aggregate(aggregate) => aggregate.outputs().try_for_each(|output| reads(&output.value)),
-        Op::OrderBy(order) | Op::Sort(order) => {
+        Op::Aggregate(aggregate) | Op::StreamAggregate(aggregate) => {
+            aggregate.outputs().try_for_each(|output| reads(&output.value))
+        }
+        Op::Shuffle(keys) => keys.iter().flatten().try_for_each(reads),
+        Op::OrderBy(order) | Op::Sort(order) | Op::TopN(order, _) | Op::Gather(order) => {
             order.iter().try_for_each(|key| reads(&key.column.into()))
         }
         Op::Opaque(opaque) => {

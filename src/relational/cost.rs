@@ -1,6 +1,6 @@
 //! What operators cost.
 
-use super::{Join, Op};
+use super::{Join, Op, Phase};
 
 /// Gives each physical operator's own cost from row counts. Any unit will do.
 pub trait CostModel: Send + Sync + 'static {
@@ -16,6 +16,7 @@ pub trait CostModel: Send + Sync + 'static {
     fn join_rates(&self) -> JoinRates;
 
     /// The cost of an operator that is not a join. `input` is the rows of all its inputs.
+    /// Exchanges have their costs in the [`Cluster`](super::Cluster).
     fn other(&self, op: &Op, input: f64, rows: f64) -> f64;
 }
 
@@ -53,11 +54,11 @@ pub struct RowCosts {
     pub build: f64,
     /// For each row of a join's other input.
     pub probe: f64,
-    /// For each input row of a join, and each key after its first.
+    /// For each input row of a join or an aggregate, and each key after its first.
     pub key: f64,
     /// For each row that a join puts out.
     pub output: f64,
-    /// For each input row of a merge join, on top of what the cheaper hash join costs.
+    /// For each input row of a merge join or a streaming aggregate, on top of what hashing costs.
     pub merge: f64,
     /// For each pair of rows that nested loops test, on top of what a hash join costs.
     pub pair: f64,
@@ -125,8 +126,19 @@ impl CostModel for RowCosts {
     fn other(&self, op: &Op, input: f64, rows: f64) -> f64 {
         match op {
             Op::Scan(_) => self.scan * rows,
-            Op::Aggregate(_) => self.aggregate * input + self.group * rows,
+            Op::Aggregate(aggregate) | Op::StreamAggregate(aggregate) => {
+                let keys = aggregate.groups.len().saturating_sub(1) as f64;
+                let each = self.aggregate + self.key * keys;
+                let merge = if let Op::Aggregate(_) = op { 0.0 } else { self.merge * input };
+                // The rows that a partial phase passes on are charged to the final one.
+                merge
+                    + match aggregate.phase {
+                        Phase::Partial => each * (input - rows).max(0.0),
+                        Phase::Whole | Phase::Final => each * input + self.group * rows,
+                    }
+            }
             Op::Sort(_) => self.sort * rows * rows.max(2.0).log2(),
+            Op::TopN(..) => self.sort * (input - rows + rows * rows.max(2.0).log2()),
             Op::OrderBy(_) | Op::Limit { .. } => 0.0,
             _ => self.compute * input,
         }

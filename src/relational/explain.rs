@@ -3,8 +3,8 @@
 use rustc_hash::FxHashMap;
 
 use super::{
-    ColumnId, Comparison, Estimate, Function, Join, JoinGraph, JoinKind, Op, Order, Output, Props,
-    Relational, Scalar, Side,
+    Aggregate, ColumnId, Comparison, Distribution, Estimate, Function, HashKey, Join, JoinGraph,
+    JoinKind, Op, Order, Output, Phase, Props, Relational, Scalar, Side,
 };
 use crate::trace::Labels;
 use crate::{Plan, Tree};
@@ -60,7 +60,9 @@ impl Names {
                     }
                 }
                 Op::Project(outputs) => outputs.iter().for_each(|out| name(out.id, &out.name)),
-                Op::Aggregate(all) => all.outputs().for_each(|out| name(out.id, &out.name)),
+                Op::Aggregate(all) | Op::StreamAggregate(all) => {
+                    all.outputs().for_each(|out| name(out.id, &out.name))
+                }
                 Op::Opaque(opaque) => opaque.columns.iter().for_each(|c| name(c.id, &c.name)),
                 _ => {}
             }
@@ -86,11 +88,9 @@ impl Names {
             Op::Project(outputs) => format!("Project {}", self.outputs(outputs)),
             Op::Join(join) => format!("Join {}", self.join(join)),
             Op::JoinGraph(graph) => format!("JoinGraph {}", self.graph(graph)),
-            Op::Aggregate(aggregate) => {
-                let (results, groups) = (&aggregate.aggregates, &aggregate.groups);
-                let by = (!groups.is_empty()).then(|| format!("by {}", self.outputs(groups)));
-                let parts = [(!results.is_empty()).then(|| self.outputs(results)), by];
-                format!("Aggregate {}", list(parts.into_iter().flatten(), " "))
+            Op::Aggregate(aggregate) => format!("Aggregate {}", self.aggregate(aggregate)),
+            Op::StreamAggregate(aggregate) => {
+                format!("StreamAggregate {}", self.aggregate(aggregate))
             }
             Op::OrderBy(order) => format!("OrderBy {}", self.order(order)),
             Op::Limit { skip, fetch } => {
@@ -103,9 +103,29 @@ impl Names {
             Op::MergeJoin(join) => format!("MergeJoin {}", self.join(join)),
             Op::NestedLoopJoin(join, side) => building("NestedLoopJoin", join, side),
             Op::Sort(order) => format!("Sort {}", self.order(order)),
+            Op::TopN(order, rows) => format!("TopN {rows} by {}", self.order(order)),
+            Op::Shuffle(keys) => format!("Shuffle {}", self.keys(keys)),
+            Op::Broadcast => "Broadcast".to_owned(),
+            Op::Gather(order) => format!("Gather {}", self.order(order)),
         };
         // Names and literals are the user's, and must not break a line or steer a terminal.
         text.trim_end().replace(char::is_control, "\u{fffd}")
+    }
+
+    fn aggregate(&self, aggregate: &Aggregate) -> String {
+        let Aggregate { groups, aggregates, phase, .. } = aggregate;
+        let by = (!groups.is_empty()).then(|| format!("by {}", self.outputs(groups)));
+        let (phase, results) = match phase {
+            Phase::Whole => ("", self.outputs(aggregates)),
+            Phase::Partial => ("partial", self.outputs(aggregates)),
+            Phase::Final => ("final", list(aggregates.iter().map(|it| self.column(it.id)), ", ")),
+        };
+        let parts = [phase.to_owned(), results].into_iter().chain(by);
+        list(parts.filter(|part| !part.is_empty()), " ")
+    }
+
+    fn keys(&self, keys: &[HashKey]) -> String {
+        list(keys.iter().filter_map(|key| key.first()).map(|key| self.scalar(key)), ", ")
     }
 
     fn join(&self, join: &Join) -> String {
@@ -203,7 +223,15 @@ impl Labels<Relational> for Names {
     }
 
     fn properties(&self, properties: &Props) -> String {
-        format!("ordered by {}", self.order(&properties.order))
+        let Props { order, distribution } = properties;
+        let distribution = match distribution {
+            Distribution::Any => None,
+            Distribution::Single => Some("on one worker".to_owned()),
+            Distribution::Hashed(keys) => Some(format!("hashed on {}", self.keys(keys))),
+            Distribution::Replicated => Some("replicated".to_owned()),
+        };
+        let order = (!order.is_empty()).then(|| format!("ordered by {}", self.order(order)));
+        list(distribution.into_iter().chain(order), " and ")
     }
 
     fn rows(&self, estimate: &Estimate) -> Option<f64> {

@@ -34,6 +34,8 @@ pub struct JoinGraph {
     /// With `n` leaves, a number below `n` is a leaf and
     /// `n + i` is the result of `written[i]`. So there are `n - 1` of them.
     pub written: Vec<[usize; 2]>,
+    /// How many rules of the search it took to make this graph from a written one.
+    pub rewrites: usize,
 }
 
 /// A column in a class of equal columns.

@@ -5,6 +5,7 @@
 //! and the [`CostModel`] can be replaced.
 
 mod check;
+mod cluster;
 mod column;
 mod cost;
 mod estimate;
@@ -25,6 +26,7 @@ mod table;
 mod value;
 mod ways;
 
+pub use cluster::Cluster;
 pub use column::{ColumnId, ColumnSet};
 pub use cost::{Algorithm, COut, CostModel, JoinRates, RowCosts};
 pub use estimate::{Estimate, Estimator, SetRows, Statistics, Weights};
@@ -33,9 +35,9 @@ pub use graph::{Edge, JoinGraph, Leaves, Member, Predicate};
 pub use join::{Join, JoinKey, JoinKind, Side};
 pub use joins::Budget;
 pub use model::{Facts, Relational};
-pub use op::{Aggregate, Op, OpKind, Opaque, OpaqueColumn, Output, RowsHint, Scan};
+pub use op::{Aggregate, Op, OpKind, Opaque, OpaqueColumn, Output, Phase, RowsHint, Scan};
 pub use planner::Planner;
-pub use props::{Order, Props, SortKey};
+pub use props::{Distribution, HashKey, Order, Props, SortKey};
 pub use query::Query;
 pub use rules::{rewrite_rules, search_rules};
 pub use scalar::{Comparison, Function, Literal, Scalar};

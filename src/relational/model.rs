@@ -3,7 +3,8 @@
 use std::sync::Arc;
 
 use super::{
-    ColumnSet, CostModel, Estimate, Estimator, JoinKind, Op, Props, RowCosts, Statistics, ways,
+    Cluster, ColumnSet, CostModel, Estimate, Estimator, JoinKind, Op, Phase, Props, RowCosts,
+    Statistics, ways,
 };
 use crate::{Model, Node, Ways};
 
@@ -12,22 +13,31 @@ use crate::{Model, Node, Ways};
 pub struct Relational {
     estimator: Arc<dyn Estimator>,
     cost: Arc<dyn CostModel>,
+    cluster: Option<Cluster>,
 }
 
 /// What holds for a result however it is computed.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct Facts {
     /// Its columns.
     pub columns: ColumnSet,
     /// The start of the first alias in the alphabet among its scans. It puts the leaves of a join
     /// graph in an order that does not depend on the FROM list.
     pub(super) label: [u8; 16],
+    /// Whether it is what filters leave of one table, and the same if it is computed again.
+    pub(super) is_selection: bool,
+    /// Whether it is all of one such table.
+    pub(super) is_table: bool,
 }
 
 impl Default for Relational {
     /// Estimates from [`Statistics`], and the default [`RowCosts`].
     fn default() -> Self {
-        Relational { estimator: Arc::new(Statistics), cost: Arc::new(RowCosts::default()) }
+        Relational {
+            estimator: Arc::new(Statistics),
+            cost: Arc::new(RowCosts::default()),
+            cluster: None,
+        }
     }
 }
 
@@ -42,6 +52,18 @@ impl Relational {
     #[must_use]
     pub fn with_cost(self, cost: impl CostModel) -> Self {
         Relational { cost: Arc::new(cost), ..self }
+    }
+
+    /// Plans for these workers. One worker is no cluster: nothing moves, and memory is not counted.
+    #[must_use]
+    pub fn with_cluster(self, cluster: Cluster) -> Self {
+        Relational { cluster: (cluster.workers > 1).then_some(cluster), ..self }
+    }
+
+    /// The workers, if there are several.
+    #[inline]
+    pub fn cluster(&self) -> Option<&Cluster> {
+        self.cluster.as_ref()
     }
 
     /// The cost model.
@@ -62,21 +84,36 @@ impl Model for Relational {
         if let Op::Scan(scan) = op {
             label.iter_mut().zip(scan.alias.bytes()).for_each(|(slot, byte)| *slot = byte);
         }
-        Facts { columns: op.columns(inputs.iter().map(|input| &input.columns)), label }
+        let is_table = matches!(op, Op::Scan(scan) if scan.table.is_repeatable);
+        let is_selection = match op {
+            Op::Filter(test) => {
+                (inputs[0].is_table || inputs[0].is_selection) && !test.is_volatile()
+            }
+            _ => op.as_aggregate().is_some_and(|it| it.is_distinct()) && inputs[0].is_selection,
+        };
+        let columns = op.columns(inputs.iter().map(|input| &input.columns));
+        Facts { columns, label, is_selection, is_table }
     }
 
     fn estimate(&self, op: &Op, inputs: &[&Estimate]) -> Estimate {
+        let estimate = || self.estimator.estimate(op, inputs).bounded();
+        let workers = self.cluster.map_or(1.0, |cluster| cluster.workers as f64);
         match op {
             Op::JoinGraph(graph) => {
                 Estimate::of_graph(graph, inputs, self.estimator.weigh(graph, inputs))
             }
-            _ => self.estimator.estimate(op, inputs).bounded(),
+            Op::TopN(_, rows) => inputs[0].at_most(*rows as f64 * workers),
+            _ => match op.as_aggregate().map(|aggregate| aggregate.phase) {
+                Some(Phase::Partial) => estimate().partial(inputs[0].rows, workers),
+                Some(Phase::Final) => inputs[0].finished(),
+                _ => estimate(),
+            },
         }
     }
 
     #[inline]
     fn ways(&self, node: &Node<'_, Self>, ways: &mut Ways<Self>) {
-        ways::list(self.cost(), node, ways);
+        ways::list(self, node, ways);
     }
 }
 
@@ -88,7 +125,9 @@ impl Op {
         match self {
             Op::Scan(scan) => return ColumnSet::range(scan.first, scan.table.columns.len()),
             Op::Project(outputs) => columns.extend(outputs.iter().map(|output| output.id)),
-            Op::Aggregate(aggregate) => columns.extend(aggregate.outputs().map(|output| output.id)),
+            Op::Aggregate(aggregate) | Op::StreamAggregate(aggregate) => {
+                columns.extend(aggregate.outputs().map(|output| output.id))
+            }
             Op::Opaque(opaque) => columns.extend(opaque.columns.iter().map(|column| column.id)),
             Op::JoinGraph(graph) => return graph.columns(inputs),
             _ => {

@@ -3,7 +3,7 @@
 use std::hash::{Hash, Hasher};
 use std::sync::Arc;
 
-use super::{ColumnId, Join, JoinGraph, Order, Scalar, Side, Table};
+use super::{ColumnId, Distribution, HashKey, Join, JoinGraph, Order, Scalar, Side, Table};
 use crate::Operator;
 
 /// A relational operator. All but `Join` and `JoinGraph` can be part of a plan.
@@ -22,7 +22,7 @@ pub enum Op {
     Join(Arc<Join>),
     /// Joins any number of inputs, in an order yet to be chosen.
     JoinGraph(Arc<JoinGraph>),
-    /// Groups rows.
+    /// Groups rows in a hash table.
     Aggregate(Arc<Aggregate>),
     /// SQL's `ORDER BY`. It does no work itself: it requires the order of its input, which gets a
     /// [`Op::Sort`] unless it has a cheaper way.
@@ -45,6 +45,16 @@ pub enum Op {
     NestedLoopJoin(Arc<Join>, Side),
     /// Sorts its input. It is the enforcer of an order.
     Sort(Order),
+    /// Groups an input that is sorted by its groups, one group at a time.
+    StreamAggregate(Arc<Aggregate>),
+    /// Puts out the first so many of each worker's rows in an order, and holds no more than those.
+    TopN(Order, u64),
+    /// Sends each row to the worker that the hash of the keys names.
+    Shuffle(Arc<[HashKey]>),
+    /// Sends each row to every worker.
+    Broadcast,
+    /// Sends all rows to one worker, which merges them to keep this order, if it is not empty.
+    Gather(Order),
 }
 
 /// What patterns match on: one kind for each variant of [`Op`].
@@ -64,6 +74,11 @@ pub enum OpKind {
     MergeJoin,
     NestedLoopJoin,
     Sort,
+    StreamAggregate,
+    TopN,
+    Shuffle,
+    Broadcast,
+    Gather,
 }
 
 /// One use of a table in a query.
@@ -92,12 +107,31 @@ pub struct Output {
 }
 
 /// `GROUP BY`, or `DISTINCT`.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Aggregate {
     /// What rows are grouped by. With nothing here the result is one row, even for no input.
     pub groups: Vec<Output>,
     /// The aggregates, each a [`Scalar::Call`].
+    ///
+    /// Where a rule has made two operators of one, both use the same IDs for their results, so
+    /// each call of the upper one has its own column as its only argument.
     pub aggregates: Vec<Output>,
+    /// Which part of the work it does.
+    pub phase: Phase,
+    /// Whether no join may move into or out of its input. Rules fix the aggregates that they make.
+    pub is_fixed: bool,
+}
+
+/// Which part of the work an [`Aggregate`] does.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub enum Phase {
+    /// All of it, so the rows of a group must be on one worker.
+    #[default]
+    Whole,
+    /// Turns each worker's rows into states. It may put out a group more than once.
+    Partial,
+    /// Merges those states into results.
+    Final,
 }
 
 /// An operator that only the host understands, such as a window or a union, over any inputs.
@@ -111,6 +145,8 @@ pub struct Opaque {
     pub columns: Vec<OpaqueColumn>,
     /// How many rows to expect of it.
     pub rows: RowsHint,
+    /// How it needs each input to lie among the workers of a cluster.
+    pub requires: Distribution,
 }
 
 /// A column that an [`Opaque`] operator puts out.
@@ -149,6 +185,14 @@ impl Op {
             _ => None,
         }
     }
+
+    /// The aggregate, if this is a hashed or a streaming one.
+    pub fn as_aggregate(&self) -> Option<&Arc<Aggregate>> {
+        match self {
+            Op::Aggregate(aggregate) | Op::StreamAggregate(aggregate) => Some(aggregate),
+            _ => None,
+        }
+    }
 }
 
 impl Operator for Op {
@@ -170,6 +214,11 @@ impl Operator for Op {
             Op::MergeJoin(_) => OpKind::MergeJoin,
             Op::NestedLoopJoin(..) => OpKind::NestedLoopJoin,
             Op::Sort(_) => OpKind::Sort,
+            Op::StreamAggregate(_) => OpKind::StreamAggregate,
+            Op::TopN(..) => OpKind::TopN,
+            Op::Shuffle(_) => OpKind::Shuffle,
+            Op::Broadcast => OpKind::Broadcast,
+            Op::Gather(_) => OpKind::Gather,
         }
     }
 
@@ -210,6 +259,18 @@ impl Aggregate {
     /// The groups, and then the aggregates.
     pub fn outputs(&self) -> impl Iterator<Item = &Output> {
         self.groups.iter().chain(&self.aggregates)
+    }
+
+    /// Whether it does nothing but drop columns and duplicates.
+    pub(super) fn is_distinct(&self) -> bool {
+        self.aggregates.is_empty() && self.groups.iter().all(Output::is_kept)
+    }
+
+    /// Whether it has groups, and rules may move joins into and out of its input.
+    pub(super) fn is_movable(&self) -> bool {
+        !self.is_fixed
+            && !self.groups.is_empty()
+            && self.outputs().all(|output| !output.value.is_volatile())
     }
 }
 

@@ -6,7 +6,7 @@ use std::time::Instant;
 
 use super::check::check;
 use super::rules::join_as_written;
-use super::{Budget, Names, Op, Props, Relational, joins, rewrite_rules, search_rules};
+use super::{Budget, Cluster, Names, Op, Props, Relational, joins, rewrite_rules, search_rules};
 use crate::hep::{Program, Rewritten};
 use crate::trace::Trace;
 use crate::{Config, Error, Optimized, Optimizer, Rule, Tree};
@@ -61,7 +61,14 @@ impl Planner {
         let new = joins::rule(budget);
         let rules = self.optimizer.rules().iter();
         let rules = rules.map(|rule| if rule.name() == new.name() { &new } else { rule }.clone());
-        Planner { optimizer: Optimizer::new(self.optimizer.model().clone(), rules), ..self }
+        Planner { optimizer: self.optimizer.with(self.optimizer.model().clone(), rules), ..self }
+    }
+
+    /// Plans for these workers.
+    #[must_use]
+    pub fn with_cluster(self, cluster: Cluster) -> Self {
+        let model = self.optimizer.model().clone().with_cluster(cluster);
+        Planner { optimizer: self.optimizer.with(model, self.optimizer.rules().to_vec()), ..self }
     }
 
     /// Adds a rule to Hep. It is tried before the built-in ones, so it sees the joins at the top
@@ -76,7 +83,7 @@ impl Planner {
     #[must_use]
     pub fn with_search_rule(self, rule: Rule<Relational>) -> Self {
         let rules = self.optimizer.rules().iter().cloned().chain([rule]);
-        Planner { optimizer: Optimizer::new(self.optimizer.model().clone(), rules), ..self }
+        Planner { optimizer: self.optimizer.with(self.optimizer.model().clone(), rules), ..self }
     }
 
     /// The search, for trees that [`Planner::rewrite`] has prepared.

@@ -72,6 +72,18 @@ impl Scope {
     }
 }
 
+/// The aggregate function of this name.
+fn aggregate(name: &str) -> Arc<Function> {
+    let has_phases = matches!(name, "count" | "sum" | "min" | "max" | "avg");
+    let named = |name: &str| Function { name: name.to_owned(), has_phases, ..Function::default() };
+    let combine = match name {
+        "count" => Some(named("sum").into()),
+        "sum" | "min" | "max" => Some(named(name).into()),
+        _ => None,
+    };
+    Arc::new(Function { combine, ..named(name) })
+}
+
 impl Query {
     /// `FROM table AS alias`. Scans get the IDs 0, 1, 2 and so on.
     pub fn scan(alias: &str, table: impl Into<Arc<Table>>) -> Query {
@@ -133,6 +145,7 @@ impl Query {
     }
 
     /// Groups by columns. The aggregate `("sum", "o.total")` makes the column `sum(o.total)`.
+    /// `count`, `sum`, `min` and `max` may move below a join, and they and `avg` may run in phases.
     pub fn group_by<'a>(
         self,
         groups: impl IntoIterator<Item = &'a str>,
@@ -142,12 +155,11 @@ impl Query {
             let groups = scope.keep(groups)?;
             let aggregates = aggregates.into_iter().map(|(function, column)| {
                 let name = format!("{function}({column})");
-                let function = Function { name: function.to_owned(), ..Function::default() };
-                let value = Scalar::Call(function.into(), [scope.find(column)?.into()].into());
+                let value = Scalar::Call(aggregate(function), [scope.find(column)?.into()].into());
                 Ok(Output { id: scope.define(name.clone())?, name, value })
             });
             let aggregates = aggregates.collect::<Result<_, Error>>()?;
-            Ok(Op::Aggregate(Arc::new(Aggregate { groups, aggregates })))
+            Ok(Op::Aggregate(Arc::new(Aggregate { groups, aggregates, ..Aggregate::default() })))
         })
     }
 

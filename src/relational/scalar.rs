@@ -76,6 +76,12 @@ pub struct Function {
     pub volatile: bool,
     /// Whether the result is NULL whenever any argument is.
     pub strict: bool,
+    /// For an aggregate, whether it can run in two [phases](super::Phase).
+    pub has_phases: bool,
+    /// For an aggregate, the one that combines its results for parts of a group into that for the
+    /// whole, with the same type: a sum for a count. It lets the aggregate move below a join, so it
+    /// must be `None` if the arguments can fail on rows that the join would have removed.
+    pub combine: Option<Arc<Function>>,
 }
 
 impl Comparison {

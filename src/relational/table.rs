@@ -2,11 +2,12 @@
 
 use std::sync::Arc;
 
-use super::Value;
+use super::{ColumnId, Distribution, Props, SortKey, Value};
 
 /// A table, with all that estimates know about it. Queries share it through an `Arc`.
 ///
 /// Keys and statistics only steer the choice of a plan. Wrong ones never change an answer.
+/// Its `layout` and `is_repeatable` are promises that plans rely on.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Table {
     /// The name that plans show.
@@ -19,6 +20,10 @@ pub struct Table {
     pub keys: Vec<Vec<usize>>,
     /// The foreign keys that refer to some of its rows more than to others.
     pub referrers: Vec<Referrer>,
+    /// How its rows are already sorted and spread over workers. A column's ID here is its index.
+    pub layout: Props,
+    /// Whether a query may read it once more than it says, and get the same rows.
+    pub is_repeatable: bool,
 }
 
 /// A foreign key, and how the [`Table`] that it refers to looks through it.
@@ -72,6 +77,21 @@ impl Table {
     #[must_use]
     pub fn column(mut self, name: impl Into<String>, distinct: f64) -> Self {
         self.columns.push(Column { distinct: Some(distinct), ..Column::new(name) });
+        self
+    }
+
+    /// Declares that the rows are hashed among workers on the columns at these indexes, as a
+    /// shuffle would leave them.
+    #[must_use]
+    pub fn partitioned_by(mut self, columns: impl IntoIterator<Item = u32>) -> Self {
+        self.layout.distribution = Distribution::hashed(columns.into_iter().map(ColumnId));
+        self
+    }
+
+    /// Declares that each worker's rows ascend by the columns at these indexes, with NULLs last.
+    #[must_use]
+    pub fn sorted_by(mut self, columns: impl IntoIterator<Item = u32>) -> Self {
+        self.layout.order = columns.into_iter().map(ColumnId).map(SortKey::ascending).collect();
         self
     }
 }

@@ -60,6 +60,12 @@ pub trait Space<M: Model>: Send + Sync {
         None
     }
 
+    /// Whether the operator of some split can provide these properties. If not, a goal that
+    /// requires them goes to the enforcers alone.
+    fn may_provide(&self, _required: &M::Props) -> bool {
+        true
+    }
+
     /// The operator of a split that has passed its bound, over `left` and `right`.
     fn operator(&self, left: Key, right: Key) -> M::Op;
 

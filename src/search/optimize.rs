@@ -72,6 +72,7 @@ impl<M: Model> OptimizeGroup<M> {
             return Task::Optimize(task);
         }
         match memo.key_of(group) {
+            Some(keyed) if !memo.space(keyed.space).space.may_provide(&task.round.required) => {}
             Some(keyed) => {
                 task.stream.start(memo, keyed);
                 if keyed.count_round() >= ROUNDS_BEFORE_WIDENING {

@@ -5,8 +5,8 @@ use std::sync::Arc;
 use fastrand::Rng;
 use mocona::Tree;
 use mocona::relational::{
-    Aggregate, Column, ColumnId, ColumnSet, Comparison, Function, Join, JoinKey, JoinKind, Op,
-    Opaque, OpaqueColumn, Output, RowsHint, Scalar, Scan, SortKey, Table, Value,
+    Aggregate, Column, ColumnId, ColumnSet, Comparison, Distribution, Function, Join, JoinKey,
+    JoinKind, Op, Opaque, OpaqueColumn, Output, RowsHint, Scalar, Scan, SortKey, Table, Value,
 };
 
 use crate::call;
@@ -25,6 +25,14 @@ pub fn case(seed: u64) -> Case {
     let mut generator = Generator { rng, usual, noise, columns: 0, tables: Vec::new() };
     let scans = generator.rng.usize(2..=6);
     Case { query: generator.query(scans), tables: generator.tables }
+}
+
+/// A query that groups mostly inner and semi joins of filtered tables and of groups.
+pub fn grouped_case(seed: u64) -> Case {
+    let mut generator =
+        Generator { rng: Rng::with_seed(seed), usual: 0, noise: 0, columns: 0, tables: Vec::new() };
+    let query = generator.keyed_joins(2 + seed as usize % 4);
+    Case { query: generator.aggregate(query), tables: generator.tables }
 }
 
 pub fn columns(tree: &Tree<Op>) -> ColumnSet {
@@ -61,7 +69,9 @@ impl Generator {
         let rng = &mut self.rng;
         let count = if rng.usize(..12) == 0 { 0 } else { rng.usize(1..=4) };
         let mut cell = || Some(rng.i64(-1..3)).filter(|cell| *cell >= 0);
-        self.tables.push((0..count).map(|_| ids.map(|id| (id, cell())).into()).collect());
+        let mut rows: Vec<Row> = (0..count).map(|_| ids.map(|id| (id, cell())).into()).collect();
+        rows.sort_by_key(|row| row[&ids[0]].unwrap_or(i64::MAX));
+        self.tables.push(rows);
 
         let wild = [0.0, -1.0, 0.3, 1.0, 7.0, 1e3, 1e6, 1e300, f64::INFINITY, f64::NAN];
         let mut number = || rng.bool().then(|| wild[rng.usize(..wild.len())]);
@@ -75,7 +85,22 @@ impl Generator {
             name: name.to_owned(),
         });
         let (rows, keys) = (number(), vec![(0..rng.usize(..4)).collect()]);
-        let table = Arc::new(Table { rows, columns: columns.into(), keys, ..Table::new("t", 0.0) });
+        let table = Table {
+            rows,
+            columns: columns.into(),
+            keys,
+            is_repeatable: true,
+            ..Table::new("t", 0.0)
+        };
+        let mut table = table.sorted_by((rng.usize(..4) == 0).then_some(0));
+        table.layout.distribution = match rng.usize(..8) {
+            0 | 1 => Distribution::hashed([ColumnId(rng.u32(..2))]),
+            2 => Distribution::hashed([ColumnId(1), ColumnId(0)]),
+            3 => Distribution::Replicated,
+            4 => Distribution::Single,
+            _ => Distribution::Any,
+        };
+        let table = Arc::new(table);
         let id = self.tables.len() - 1;
         let alias = format!("{}{id}", rng.lowercase());
         Tree::leaf(Op::Scan(Arc::new(Scan { id, table, alias, first: ids[0] })))
@@ -92,7 +117,8 @@ impl Generator {
                 sources: vec![self.pick(&left), self.pick(&right)],
             });
             let (name, rows) = ("Union".to_owned(), RowsHint::Sum);
-            let union = Opaque { id: 0, name, columns: columns.into(), rows };
+            let union =
+                Opaque { id: 0, name, columns: columns.into(), rows, requires: Default::default() };
             return Tree::new(Op::Opaque(union.into()), inputs);
         }
         let kind = match if self.rng.bool() { self.usual % 5 } else { self.rng.usize(..11) } {
@@ -122,15 +148,14 @@ impl Generator {
         let columns = columns(&input);
         let mut some: Vec<_> =
             columns.iter().filter(|_| self.rng.bool()).map(Output::keep).collect();
-        let mut computed = |value| Output { id: self.new_column(), name: String::new(), value };
-        let count = computed(call("count", []));
         let op = match self.rng.usize(..12) {
             0 if !some.is_empty() => Op::Project(some.into()),
             1 => {
-                some.push(Output { value: self.operand(&columns), ..count });
+                let value = self.operand(&columns);
+                some.push(self.computed(value));
                 Op::Project(some.into())
             }
-            2 => Op::Aggregate(Aggregate { groups: some, aggregates: vec![count] }.into()),
+            2 => return self.aggregate(input),
             3 => {
                 let order = Op::OrderBy(columns.iter().map(SortKey::descending).collect());
                 let limit = Op::Limit { skip: self.rng.u64(..2), fetch: Some(3) };
@@ -140,6 +165,52 @@ impl Generator {
             _ => Op::Filter(self.predicate(&columns, 2)),
         };
         Tree::new(op, [input])
+    }
+
+    fn keyed_joins(&mut self, scans: usize) -> Tree<Op> {
+        if scans == 1 {
+            let scan = self.scan();
+            return match self.rng.usize(..3) {
+                0 => Tree::new(Op::Filter(self.predicate(&columns(&scan), 0)), [scan]),
+                1 => self.aggregate(scan),
+                _ => scan,
+            };
+        }
+        let on_left = self.rng.usize(1..scans);
+        let inputs = [self.keyed_joins(on_left), self.keyed_joins(scans - on_left)];
+        let [left, right] = inputs.each_ref().map(columns);
+        let mut join = Join::new(match self.rng.usize(..12) {
+            0..3 => JoinKind::Semi,
+            3 => JoinKind::Left,
+            4 => JoinKind::Anti,
+            _ => JoinKind::Inner,
+        });
+        for _ in 0..1 + self.rng.usize(..5) / 4 {
+            join.keys.push(JoinKey::columns(self.pick(&left), self.pick(&right)));
+        }
+        Tree::new(Op::Join(join.into()), inputs)
+    }
+
+    fn aggregate(&mut self, input: Tree<Op>) -> Tree<Op> {
+        let columns = columns(&input);
+        let some: ColumnSet = (0..self.rng.usize(..4)).map(|_| self.pick(&columns)).collect();
+        let function =
+            |name: &str| Function { name: name.into(), has_phases: true, ..Function::default() };
+        let aggregates =
+            [("count", None), ("sum", Some(self.pick(&columns).into()))].map(|(name, argument)| {
+                let function = Function { combine: Some(function("sum").into()), ..function(name) };
+                self.computed(Scalar::Call(function.into(), argument.into_iter().collect()))
+            });
+        let (groups, aggregates) =
+            (some.iter().map(Output::keep).collect(), aggregates[..self.rng.usize(1..=2)].into());
+        Tree::new(
+            Op::Aggregate(Aggregate { groups, aggregates, ..Aggregate::default() }.into()),
+            [input],
+        )
+    }
+
+    fn computed(&mut self, value: Scalar) -> Output {
+        Output { id: self.new_column(), name: String::new(), value }
     }
 
     fn pick(&mut self, columns: &ColumnSet) -> ColumnId {

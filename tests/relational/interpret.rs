@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 
 use mocona::Tree;
 use mocona::relational::{
-    ColumnId, ColumnSet, Comparison, Join, JoinKind, Op, Order, Output, Scalar,
+    Aggregate, ColumnId, ColumnSet, Comparison, Join, JoinKind, Op, Order, Output, Scalar,
 };
 
 use crate::splits;
@@ -41,21 +41,12 @@ pub fn apply(op: &Op, inputs: &[Relation], tables: &[Vec<Row>]) -> Relation {
         Op::Scan(scan) => tables[scan.id].clone(),
         Op::Filter(predicate) => input().filter(|row| holds(predicate, row)).cloned().collect(),
         Op::Project(outputs) => input().map(|row| project(outputs, row)).collect(),
-        Op::Aggregate(aggregate) => {
-            let mut counts: BTreeMap<Row, i64> = BTreeMap::new();
-            counts.extend(aggregate.groups.is_empty().then_some((Row::new(), 0)));
-            input()
-                .for_each(|row| *counts.entry(project(&aggregate.groups, row)).or_default() += 1);
-            let counted = counts.into_iter().map(|(mut row, count)| {
-                row.extend(aggregate.aggregates.iter().map(|output| (output.id, Some(count))));
-                row
-            });
-            counted.collect()
+        Op::Aggregate(aggregate) | Op::StreamAggregate(aggregate) => {
+            group(aggregate, &inputs[0].rows, matches!(op, Op::StreamAggregate(_)))
         }
-        Op::OrderBy(order) | Op::Sort(order) => {
-            let mut rows = inputs[0].rows.clone();
-            rows.sort_by(|a, b| compare(order, a, b));
-            rows
+        Op::OrderBy(order) | Op::Sort(order) | Op::Gather(order) => sorted(order, &inputs[0].rows),
+        Op::TopN(order, rows) => {
+            sorted(order, &inputs[0].rows).into_iter().take(*rows as usize).collect()
         }
         Op::Limit { skip, fetch } => {
             input().skip(*skip as usize).take(fetch.unwrap_or(u64::MAX) as usize).cloned().collect()
@@ -69,6 +60,37 @@ pub fn apply(op: &Op, inputs: &[Relation], tables: &[Vec<Row>]) -> Relation {
         _ => join(op.as_join().unwrap(), &inputs[0], &inputs[1]),
     };
     Relation { columns: op.columns(inputs.iter().map(|input| &input.columns)), rows }
+}
+
+fn sorted(order: &Order, rows: &[Row]) -> Vec<Row> {
+    let mut rows = rows.to_vec();
+    rows.sort_by(|a, b| compare(order, a, b));
+    rows
+}
+
+/// The aggregates are `count` and `sum`. A stream sees only the group of the row before.
+fn group(aggregate: &Aggregate, rows: &[Row], streams: bool) -> Vec<Row> {
+    let mut groups: Vec<(Row, Vec<&Row>)> = Vec::new();
+    groups.extend(aggregate.groups.is_empty().then(Default::default));
+    for row in rows {
+        let key = project(&aggregate.groups, row);
+        let seen = if streams { 1 } else { groups.len() };
+        match groups.iter_mut().rev().take(seen).find(|group| group.0 == key) {
+            Some(group) => group.1.push(row),
+            None => groups.push((key, vec![row])),
+        }
+    }
+    let result = |output: &Output, rows: &[&Row]| match &output.value {
+        Scalar::Call(_, arguments) if arguments.is_empty() => Some(rows.len() as i64),
+        call => {
+            rows.iter().filter_map(|row| evaluate(&call.operands()[0], row)).reduce(|a, b| a + b)
+        }
+    };
+    let finish = |(mut key, rows): (Row, Vec<&Row>)| {
+        key.extend(aggregate.aggregates.iter().map(|output| (output.id, result(output, &rows))));
+        key
+    };
+    groups.into_iter().map(finish).collect()
 }
 
 pub fn compare(order: &Order, a: &Row, b: &Row) -> Ordering {
@@ -128,7 +150,7 @@ fn holds(predicate: &Scalar, row: &Row) -> bool {
     evaluate(predicate, row) == Some(1)
 }
 
-fn evaluate(scalar: &Scalar, row: &Row) -> Cell {
+pub fn evaluate(scalar: &Scalar, row: &Row) -> Cell {
     let cells: Vec<Cell> = scalar.operands().iter().map(|one| evaluate(one, row)).collect();
     let decided_by = |truth: i64, cells: &[Cell]| match cells.contains(&Some(truth)) {
         true => Some(truth),

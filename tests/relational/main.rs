@@ -1,5 +1,7 @@
 //! The relational model: its rules, estimates and plans.
 
+mod checker;
+mod cluster;
 mod equivalence;
 mod estimates;
 mod generate;
@@ -7,6 +9,7 @@ mod interpret;
 mod plans;
 mod rewrites;
 mod splits;
+mod workers;
 
 use mocona::relational::{Function, Scalar, Table};
 

@@ -31,9 +31,9 @@ fn sales() -> Query {
 #[test]
 fn a_pinned_plan_keeps_the_written_order_and_builds_on_the_smaller_sides() {
     assert_snapshot!(plan(&pinned(), sales()), @"
-    Limit 10  rows=10 cost=42538632
-    └─ OrderBy count(i.order) DESC  rows=1000 cost=42538632
-       └─ Sort count(i.order) DESC  rows=1000 cost=42538632
+    Limit 10  rows=10 cost=42529690
+    └─ OrderBy count(i.order) DESC  rows=10 cost=42529690
+       └─ TopN 10 by count(i.order) DESC  rows=10 cost=42529690
           └─ Aggregate count(i.order) by c.id  rows=1000 cost=42528667
              └─ HashJoin o.customer = c.id build=right  rows=13333 cost=42493833
                 ├─ HashJoin o.id = i.order build=left  rows=1333333 cost=40416667
@@ -48,9 +48,9 @@ fn a_pinned_plan_keeps_the_written_order_and_builds_on_the_smaller_sides() {
 #[test]
 fn the_selective_join_comes_first() {
     assert_snapshot!(plan(&Planner::default(), sales()), @"
-    Limit 10  rows=10 cost=38393632
-    └─ OrderBy count(i.order) DESC  rows=1000 cost=38393632
-       └─ Sort count(i.order) DESC  rows=1000 cost=38393632
+    Limit 10  rows=10 cost=38384690
+    └─ OrderBy count(i.order) DESC  rows=10 cost=38384690
+       └─ TopN 10 by count(i.order) DESC  rows=10 cost=38384690
           └─ Aggregate count(i.order) by c.id  rows=1000 cost=38383667
              └─ HashJoin o.id = i.order build=left  rows=13333 cost=38348833
                 ├─ HashJoin c.id = o.customer build=left  rows=3333 cost=8317167

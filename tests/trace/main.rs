@@ -22,8 +22,8 @@ fn shop() -> Query {
         .join("nations", nations, [("customers.nation", "nations.id")])
         .filter("nations.region", Comparison::Eq, "Asia")
         .filter("orders.year", Comparison::Eq, 1994)
-        .group_by(["nations.name"], [("sum", "items.price")])
-        .order_by(["sum(items.price) DESC"])
+        .group_by(["nations.name"], [("avg", "items.price")])
+        .order_by(["avg(items.price) DESC"])
 }
 
 /// Tables `t0`, `t1`, … as a tree in which each has up to `fan_out` children.

@@ -7,11 +7,11 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result};
 use clap::{ArgGroup, ValueEnum};
 use datafusion::logical_expr::{self, LogicalPlan};
-use mocona::relational::{Budget, COut, Planner, Relational};
+use mocona::relational::{Budget, COut, Cluster, Planner, Relational};
 use mocona::trace::Trace;
 use mocona::{Config, Optimized, Pruning};
-use mocona_datafusion::Mocona;
 use mocona_datafusion::catalog::{Catalog, Statement};
+use mocona_datafusion::{Mocona, Options};
 use serde_json::json;
 
 use crate::session::{self, Script};
@@ -41,8 +41,11 @@ pub struct Args {
     /// Search every join order, however long that takes
     #[arg(long)]
     exact: bool,
+    /// Plan for a cluster of this many workers
+    #[arg(long, value_name = "N", default_value_t = 1, value_parser = session::count())]
+    workers: usize,
     /// Plan each query this many times, and report the median time
-    #[arg(long, value_name = "N", default_value_t = 1, value_parser = session::repeat_count())]
+    #[arg(long, value_name = "N", default_value_t = 1, value_parser = session::count())]
     repeat: usize,
     /// How to print each plan
     #[arg(long, value_enum, default_value = "text")]
@@ -81,7 +84,11 @@ struct Planned {
 }
 
 pub async fn execute(args: Args, out: &mut impl Write) -> Result<()> {
-    let mut catalog = Catalog::new(session::builder(session::cores()));
+    let mut options = Options::default();
+    options.workers = Some(args.workers);
+    let mut builder = session::builder(session::cores());
+    builder.config().get_or_insert_default().options_mut().extensions.insert(options);
+    let mut catalog = Catalog::new(builder);
     if let Some(file) = &args.schema {
         catalog.add_schema(file).await?;
     }
@@ -93,7 +100,8 @@ pub async fn execute(args: Args, out: &mut impl Write) -> Result<()> {
     catalog.check(&stats, &script.statements).await?;
 
     let config = Config { pruning: args.pruning, ..Config::with_threads(args.threads) };
-    let mocona = session::plugin(config, &stats).with_planner(args.planner());
+    let mocona =
+        session::plugin(config, &stats).with_planner(args.planner()).with_cluster(Cluster::of);
     let mut queries = 0;
     for (statement, &read_time) in script.statements.iter().zip(&script.read_times) {
         let page = args.trace.as_deref().map(|first| numbered(first, queries + 1));

@@ -33,7 +33,7 @@ pub struct Args {
     #[arg(long, value_name = "N", default_value_t = session::cores(), value_parser = session::thread_count())]
     pub threads: usize,
     /// Run each query this many times, and report the median time
-    #[arg(long, value_name = "N", default_value_t = 1, value_parser = session::repeat_count())]
+    #[arg(long, value_name = "N", default_value_t = 1, value_parser = session::count())]
     repeat: usize,
     /// How to print each result
     #[arg(long, value_enum, default_value = "table")]

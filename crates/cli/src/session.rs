@@ -20,7 +20,7 @@ pub fn thread_count() -> RangedU64ValueParser<usize> {
     (1..=1024).into()
 }
 
-pub fn repeat_count() -> RangedU64ValueParser<usize> {
+pub fn count() -> RangedU64ValueParser<usize> {
     (1..=1_000_000).into()
 }
 

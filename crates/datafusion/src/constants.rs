@@ -94,8 +94,11 @@ fn misleads(input: &Arc<dyn ExecutionPlan>) -> bool {
 }
 
 /// Passes rows on, and tells nothing of their values or their order. Nothing is pushed through it.
+///
+/// The plug-in puts it where DataFusion would draw wrong conclusions. A host that sends plans to
+/// other processes has to encode it, or to replace it.
 #[derive(Debug)]
-struct ForgetExec {
+pub struct ForgetExec {
     input: Arc<dyn ExecutionPlan>,
     properties: Arc<PlanProperties>,
 }

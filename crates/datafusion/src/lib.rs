@@ -41,6 +41,7 @@ mod plugin;
 mod prepared;
 pub mod statistics;
 
+pub use constants::ForgetExec;
 pub use options::Options;
 pub use plugin::{Mocona, WithMocona};
 pub use prepared::Prepared;

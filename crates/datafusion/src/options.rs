@@ -1,11 +1,15 @@
 //! The settings that `SET mocona.…` changes.
 
+use std::any::Any;
+use std::fmt::Display;
 use std::sync::LazyLock;
 
-use datafusion::common::extensions_options;
-use datafusion::config::{ConfigExtension, ConfigOptions};
+use datafusion::common::{Result, config_namespace};
+use datafusion::config::{
+    ConfigEntry, ConfigExtension, ConfigField, ConfigOptions, ExtensionOptions, Visit,
+};
 
-extensions_options! {
+config_namespace! {
     /// mocona's settings in a session, each under the prefix `mocona.`.
     pub struct Options {
         /// Whether mocona plans the session's queries. If not, DataFusion does, as it would alone.
@@ -16,6 +20,9 @@ extensions_options! {
         pub exact: bool, default = false
         /// How many threads a search may use. Zero stands for the default.
         pub threads: Option<usize>, default = None
+        /// How many workers run a plan side by side. Zero stands for the default, which is one for
+        /// each of DataFusion's `target_partitions`.
+        pub workers: Option<usize>, default = None
         /// The milliseconds after which a search settles for the best plan so far.
         pub deadline_ms: Option<u64>, default = None
     }
@@ -25,11 +32,54 @@ impl ConfigExtension for Options {
     const PREFIX: &'static str = "mocona";
 }
 
+/// Written out, since DataFusion's macro lists settings without their prefix. They could then
+/// neither be shown nor be sent to a scheduler.
+impl ExtensionOptions for Options {
+    fn as_any(&self) -> &dyn Any {
+        self
+    }
+
+    fn as_any_mut(&mut self) -> &mut dyn Any {
+        self
+    }
+
+    fn cloned(&self) -> Box<dyn ExtensionOptions> {
+        Box::new(self.clone())
+    }
+
+    fn set(&mut self, key: &str, value: &str) -> Result<()> {
+        ConfigField::set(self, key, value)
+    }
+
+    fn entries(&self) -> Vec<ConfigEntry> {
+        let mut entries = Entries(Vec::new());
+        self.visit(&mut entries, Options::PREFIX, "");
+        entries.0
+    }
+}
+
+struct Entries(Vec<ConfigEntry>);
+
+impl Visit for Entries {
+    fn some<V: Display>(&mut self, key: &str, value: V, description: &'static str) {
+        self.0.push(ConfigEntry { key: key.into(), value: Some(value.to_string()), description });
+    }
+
+    fn none(&mut self, key: &str, description: &'static str) {
+        self.0.push(ConfigEntry { key: key.into(), value: None, description });
+    }
+}
+
 impl Options {
     /// The settings among a session's options.
-    pub(crate) fn of(options: &ConfigOptions) -> &Options {
+    pub fn of(options: &ConfigOptions) -> &Options {
         static DEFAULTS: LazyLock<Options> = LazyLock::new(Options::default);
         options.extensions.get().unwrap_or(&DEFAULTS)
+    }
+
+    /// Adds the settings to a session's options, unless they are there.
+    pub fn register(options: &mut ConfigOptions) {
+        options.extensions.insert(Options::of(options).clone());
     }
 
     /// Leaves the rest of a statement's planning to DataFusion.

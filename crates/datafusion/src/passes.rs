@@ -5,7 +5,7 @@
 //! simplifies and decorrelates. The deferred rules then finish the plan that mocona chose.
 
 use std::fmt;
-use std::sync::{Arc, Weak};
+use std::sync::Arc;
 
 use datafusion::common::tree_node::{Transformed, TreeNode, TreeNodeRecursion};
 use datafusion::common::{NullEquality, Result};
@@ -16,7 +16,6 @@ use datafusion::optimizer::{ApplyOrder, Optimizer, OptimizerConfig, OptimizerRul
 
 use crate::correlation::{LATERALS_TO_JOINS, PREDICATES_TO_JOINS, SCALARS_TO_JOINS, decorrelate};
 use crate::options::Options;
-use crate::planner::Planner;
 
 type Rule = Arc<dyn OptimizerRule + Send + Sync>;
 pub(crate) type Rewritten = Result<Transformed<LogicalPlan>>;
@@ -45,14 +44,17 @@ fn lateness() -> impl Fn(&Rule) -> bool {
     move |rule| !EARLY.contains(&rule.name()) && stock.iter().any(|it| it.name() == rule.name())
 }
 
-/// Makes the late rules do nothing while mocona is enabled, and as long as `planner` is alive. If
-/// another takes its place in the session, nothing else would ever run them.
-pub(crate) fn defer(optimizer: &mut Optimizer, planner: &Weak<Planner>) {
+/// Makes the late rules do nothing while mocona is enabled, and as long as there is a planner
+/// that `will_run` them.
+pub(crate) fn defer(
+    optimizer: &mut Optimizer,
+    will_run: impl Fn() -> bool + Clone + Send + Sync + 'static,
+) {
     let is_late = lateness();
     for rule in optimizer.rules.iter_mut().filter(|rule| is_late(rule)) {
-        let planner = planner.clone();
+        let will_run = will_run.clone();
         *rule = Wrapped::rule(rule, move |rule, plan, config| {
-            let is_deferred = Options::of(&config.options()).enabled && planner.strong_count() > 0;
+            let is_deferred = Options::of(&config.options()).enabled && will_run();
             if is_deferred && !(rule.name() == EXTRACT_EQUIJOIN && is_plain_not_in(&plan)) {
                 return Ok(Transformed::no(plan));
             }

@@ -8,7 +8,7 @@ use std::sync::Arc;
 
 use datafusion::arrow::compute::SortOptions;
 use datafusion::common::tree_node::{Transformed, TransformedResult, TreeNode};
-use datafusion::common::{DFSchema, Result};
+use datafusion::common::{DFSchema, JoinType, Result};
 use datafusion::config::ConfigOptions;
 use datafusion::execution::{SessionState, SessionStateBuilder};
 use datafusion::logical_expr::{Expr, ExprSchemable, LogicalPlan};
@@ -20,6 +20,7 @@ use datafusion::physical_plan::joins::{HashJoinExec, PartitionMode, SortMergeJoi
 use datafusion::physical_plan::projection::ProjectionExec;
 use rustc_hash::FxHashSet;
 
+use crate::Mocona;
 use crate::constants::HideConstants;
 use crate::deadlock::AvoidDeadlock;
 use crate::options::Options;
@@ -28,18 +29,20 @@ use crate::passes::any_node;
 /// How a join with keys is to run.
 #[derive(Clone, Copy, Debug)]
 pub(crate) enum Method {
-    /// By hashing, with this many rows expected on each side.
-    Hash { build: f64, probe: f64 },
+    /// By hashing, into one table or one for each partition.
+    Hash(PartitionMode),
     /// By merging sorted inputs.
     Merge,
 }
 
+/// The names of a join's first pair of keys, and its type. Names are unique in an exported plan,
+/// and two columns meet in only one join, but for a semi join that a rule has added.
+type JoinName = ([String; 2], JoinType);
+
 /// What mocona chose, beyond what its logical plan says.
 #[derive(Debug, Default)]
 pub(crate) struct Choices {
-    /// By the names of a join's first pair of keys. Names are unique in an exported plan, and
-    /// two columns meet in only one join.
-    pub joins: HashMap<[String; 2], Method>,
+    pub joins: HashMap<JoinName, Method>,
     /// The right name for each column of the result that has a stand-in in the logical plan.
     pub names: HashMap<String, String>,
 }
@@ -47,11 +50,12 @@ pub(crate) struct Choices {
 /// A session that plans `plan` as `state` would alone, but follows mocona's `choices` if there are
 /// any, and stays clear of DataFusion's wrong answers.
 pub(crate) fn session_for(
+    mocona: &Mocona,
     plan: &LogicalPlan,
     mut state: SessionState,
     choices: Option<Choices>,
 ) -> Result<SessionState> {
-    let mut rules = state.physical_optimizers().to_vec();
+    let mut rules = [&mocona.physical_rules, state.physical_optimizers()].concat();
     rules.insert(0, Arc::new(HideConstants));
     rules.push(Arc::new(AvoidDeadlock));
     let options = state.config_mut().options_mut();
@@ -93,13 +97,13 @@ pub(crate) fn repeats_a_name<'a>(schemas: impl IntoIterator<Item = &'a DFSchema>
 }
 
 #[derive(Debug)]
-struct ApplyMethods(HashMap<[String; 2], Method>);
+struct ApplyMethods(HashMap<JoinName, Method>);
 
 impl ApplyMethods {
     fn method(&self, join: &HashJoinExec) -> Option<Method> {
         let name = |key: &Arc<dyn PhysicalExpr>| Some(key.downcast_ref::<Column>()?.name().into());
         let (left, right) = join.on().first()?;
-        self.0.get(&[name(left)?, name(right)?]).copied()
+        self.0.get(&([name(left)?, name(right)?], *join.join_type())).copied()
     }
 }
 
@@ -109,16 +113,16 @@ impl PhysicalOptimizerRule for ApplyMethods {
         plan: Arc<dyn ExecutionPlan>,
         config: &ConfigOptions,
     ) -> Result<Arc<dyn ExecutionPlan>> {
+        // A threshold of zero asks for partitioned joins alone.
+        let partitions_always = config.optimizer.hash_join_single_partition_threshold_rows == 0;
         let apply = |plan: Arc<dyn ExecutionPlan>| {
             let Some(join) = plan.downcast_ref::<HashJoinExec>() else {
                 return Ok(Transformed::no(plan));
             };
             match self.method(join) {
                 Some(Method::Merge) => merge_join(join).map(Transformed::yes),
-                Some(Method::Hash { build, probe })
-                    if *join.partition_mode() == PartitionMode::Auto =>
-                {
-                    let mode = partition_mode(build, probe, config);
+                Some(Method::Hash(mode)) if *join.partition_mode() == PartitionMode::Auto => {
+                    let mode = if partitions_always { PartitionMode::Partitioned } else { mode };
                     join.builder().with_partition_mode(mode).build_exec().map(Transformed::yes)
                 }
                 _ => Ok(Transformed::no(plan)),
@@ -133,22 +137,6 @@ impl PhysicalOptimizerRule for ApplyMethods {
 
     fn schema_check(&self) -> bool {
         true
-    }
-}
-
-/// One table for all partitions is built by one thread, but spares repartitioning both inputs.
-fn partition_mode(build: f64, probe: f64, config: &ConfigOptions) -> PartitionMode {
-    /// How many rows can be repartitioned in the time that one is built into a table.
-    const MOVES_PER_BUILD: f64 = 2.0;
-
-    let threshold = config.optimizer.hash_join_single_partition_threshold_rows as f64;
-    let waiting = config.execution.target_partitions.saturating_sub(1) as f64;
-    let pays = build * MOVES_PER_BUILD * waiting < build + probe;
-    // A threshold of zero asks for partitioned joins alone.
-    if build < threshold || (pays && threshold > 0.0) {
-        PartitionMode::CollectLeft
-    } else {
-        PartitionMode::Partitioned
     }
 }
 

@@ -67,11 +67,11 @@ impl Planner {
         let prepared = Prepared::new(&self.mocona, state, statement.query.clone()).await?;
         let Some(mut prepared) = prepared else { return Ok(None) };
         let _guard = CancelOnDrop(prepared.config.cancel.insert(Cancel::default()).clone());
-        let state = state.clone();
+        let (mocona, state) = (self.mocona.clone(), state.clone());
         let search = move || {
             let (optimized, query, choices) = prepared.choose()?;
             let query = passes::late(&state, query, Joins::Chosen)?;
-            let state = physical::session_for(&query, state, Some(choices))?;
+            let state = physical::session_for(&mocona, &query, state, Some(choices))?;
             Ok::<_, DataFusionError>((optimized, query, state))
         };
         let search = SpawnedTask::spawn_blocking(|| passes::on_large_stack(search));
@@ -87,7 +87,7 @@ impl Planner {
         reason: &str,
     ) -> Result<Arc<dyn ExecutionPlan>> {
         let query = passes::late(state, statement.query.clone(), Joins::Written)?;
-        let state = physical::session_for(&query, state.clone(), None)?;
+        let state = physical::session_for(&self.mocona, &query, state.clone(), None)?;
         let plan = self.inner(&statement.with_query(query)?, &state).await?;
         statement.explained(plan, || format!("Left alone: {reason}."))
     }

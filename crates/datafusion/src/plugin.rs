@@ -6,8 +6,11 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 
 use datafusion::common::{Result, not_impl_datafusion_err};
+use datafusion::config::ConfigOptions;
 use datafusion::execution::{SessionState, SessionStateBuilder};
 use datafusion::logical_expr::LogicalPlan;
+use datafusion::physical_optimizer::PhysicalOptimizerRule;
+use mocona::relational::Cluster;
 use mocona::{Config, Threads, relational};
 
 use crate::options::Options;
@@ -37,6 +40,8 @@ pub struct Mocona {
     config: Config,
     collector: Arc<Collector>,
     failures: Arc<AtomicU64>,
+    cluster: fn(usize) -> Cluster,
+    pub(crate) physical_rules: Vec<Arc<dyn PhysicalOptimizerRule + Send + Sync>>,
 }
 
 impl Mocona {
@@ -47,6 +52,8 @@ impl Mocona {
             config: Config::with_threads(datafusion::common::utils::get_available_parallelism()),
             collector: Arc::default(),
             failures: Arc::default(),
+            cluster: Cluster::of_threads,
+            physical_rules: Vec::new(),
         }
     }
 
@@ -69,18 +76,48 @@ impl Mocona {
         Mocona { collector: Arc::new(collector), ..self }
     }
 
+    /// Replaces what a number of workers stands for, which is [`Cluster::of_threads`]. That number
+    /// is a session's [`Options::workers`].
+    #[must_use]
+    pub fn with_cluster(self, cluster: fn(usize) -> Cluster) -> Self {
+        Mocona { cluster, ..self }
+    }
+
+    /// Adds a rule that sees each physical plan with mocona's choices in it, before the session's
+    /// own rules do. It is for hosts that replace those.
+    #[must_use]
+    pub fn with_physical_rule(
+        mut self,
+        rule: impl PhysicalOptimizerRule + Send + Sync + 'static,
+    ) -> Self {
+        self.physical_rules.push(Arc::new(rule));
+        self
+    }
+
     /// Puts mocona in the session that `builder` will build.
     ///
     /// Call it after setting the builder's configuration, optimizer rules and query planner. It
     /// adds to all three, and setting one later would undo that.
     #[must_use]
     pub fn install(&self, mut builder: SessionStateBuilder) -> SessionStateBuilder {
-        let options = builder.config().get_or_insert_default().options_mut();
-        options.extensions.insert(Options::of(options).clone());
+        Options::register(builder.config().get_or_insert_default().options_mut());
         let inner = builder.query_planner().take();
         let planner = Arc::new(Planner { mocona: self.clone(), inner });
-        passes::defer(builder.optimizer().get_or_insert_default(), &Arc::downgrade(&planner));
+        // Another planner may yet take this one's place in the session.
+        let installed = Arc::downgrade(&planner);
+        passes::defer(builder.optimizer().get_or_insert_default(), move || {
+            installed.strong_count() > 0
+        });
         builder.with_query_planner(planner)
+    }
+
+    /// Readies a session that sends its logical plans to another, which has the plug-in. It gets
+    /// the [`Options`], and leaves filters and joins where they were written.
+    #[must_use]
+    pub fn install_client(mut builder: SessionStateBuilder) -> SessionStateBuilder {
+        Options::register(builder.config().get_or_insert_default().options_mut());
+        passes::defer(builder.optimizer().get_or_insert_default(), || true);
+        builder
     }
 
     /// How many queries have run in their written order because mocona failed on them. Each is
@@ -105,8 +142,14 @@ impl Mocona {
     }
 
     /// The planner and the settings of the search, as a session's options change them.
-    pub(crate) fn settings(&self, options: &Options) -> (relational::Planner, Config) {
+    pub(crate) fn settings(&self, session: &ConfigOptions) -> (relational::Planner, Config) {
         let (mut planner, mut config) = (self.planner.clone(), self.config.clone());
+        let options = Options::of(session);
+        let workers =
+            options.workers.filter(|&n| n > 0).unwrap_or(session.execution.target_partitions);
+        if workers > 1 {
+            planner = planner.with_cluster((self.cluster)(workers));
+        }
         if !options.reorder_joins {
             planner = planner.pin_join_order();
         }

@@ -14,7 +14,6 @@ use crate::Mocona;
 use crate::correlation::retype;
 use crate::export::export;
 use crate::import::{Host, import};
-use crate::options::Options;
 use crate::passes::{self, Joins};
 use crate::physical::Choices;
 use crate::statistics::Tables;
@@ -47,7 +46,7 @@ impl Prepared {
         }
         let Some(subqueries) = subqueries else { return Ok(None) };
         let tables = mocona.collector().collect(state, &plan).await;
-        let (planner, config) = mocona.settings(Options::of(state.config_options()));
+        let (planner, config) = mocona.settings(state.config_options());
         Ok(Some(Prepared { plan, subqueries, tables, planner, config }))
     }
 

@@ -11,20 +11,24 @@ use std::fmt;
 use std::sync::Arc;
 
 use smallvec::SmallVec;
-use values::Spread;
+use values::{Spread, Values};
 pub(super) use weights::bits;
 pub use weights::{SetRows, Weights};
 
-use super::{ColumnId, ColumnSet, JoinGraph, Op, Scalar, Scan};
+use super::{ColumnId, ColumnSet, HashKey, JoinGraph, Op, Scalar, Scan};
 use crate::Tree;
 
 /// No estimate is larger, so that the product of two is still finite.
 const MOST_ROWS: f64 = 1e150;
+/// A partial aggregate is taken to keep no more than this share of its input. Estimates of groups
+/// err high, and one that finds few duplicates can pass its rows on at little cost.
+const MOST_PARTIAL: f64 = 0.9;
 
 /// Guesses how many rows results have. Each method defaults to what [`Statistics`] does, so an
 /// estimator can call that, and change only what it knows better.
 pub trait Estimator: Send + Sync + 'static {
-    /// The estimate of any operator but a join graph.
+    /// The estimate of an operator. That of a join graph, a top-N or a final phase follows from
+    /// others, and a partial phase is estimated as if it did the whole work.
     fn estimate(&self, op: &Op, inputs: &[&Estimate]) -> Estimate {
         operators::estimate(op, inputs)
     }
@@ -67,7 +71,8 @@ struct Detail {
     changed: SmallVec<(ColumnId, Spread), 1>,
     /// The columns that an outer join pads, with the share of rows in which it does.
     padded: Vec<(ColumnSet, f64)>,
-    weights: Option<Arc<Weights>>,
+    /// The operator and its weights, if it is a join graph.
+    graph: Option<(Arc<JoinGraph>, Arc<Weights>)>,
 }
 
 impl Estimate {
@@ -84,7 +89,50 @@ impl Estimate {
 
     /// The weights, if this is the estimate of a [`JoinGraph`].
     pub fn weights(&self) -> Option<&Arc<Weights>> {
-        self.detail.as_ref()?.op().weights.as_ref()
+        self.detail.as_ref()?.op().graph.as_ref().map(|(_, weights)| weights)
+    }
+
+    /// `value`, and then the other columns of the result that joins below have made equal to it.
+    #[inline]
+    pub(super) fn equals(&self, value: &Scalar) -> HashKey {
+        let mut equal = HashKey::inline([value.clone()]);
+        let (Some(column), mut next) = (value.as_column(), self.detail.as_ref()) else {
+            return equal;
+        };
+        while let Some(tree) = next {
+            let classes = tree.op().graph.iter().flat_map(|(graph, _)| &graph.classes);
+            for class in classes.filter(|class| class.iter().any(|member| member.column == column))
+            {
+                let others = class.iter().map(|member| member.column).filter(|&it| it != column);
+                equal.extend(others.filter(|&it| self.columns.contains(it)).map(Scalar::Column));
+            }
+            next = tree.inputs().iter().find(|input| input.op().columns.contains(column));
+        }
+        equal
+    }
+
+    /// How many different values an expression has in the result.
+    pub(super) fn distinct(&self, value: &Scalar) -> f64 {
+        Values::of(value, &|column| self.values(column)).present()
+    }
+
+    pub(super) fn at_most(&self, rows: f64) -> Self {
+        Estimate { rows: self.rows.min(rows), ..self.clone() }
+    }
+
+    /// From the estimate of a whole aggregate, that of its partial phase: each worker puts out the
+    /// groups of which it has a row.
+    pub(super) fn partial(self, input: f64, workers: f64) -> Self {
+        let seen = 1.0 - (1.0 - 1.0 / workers).powf(input / self.rows);
+        let rows = (self.rows * workers * seen).min(input * MOST_PARTIAL);
+        let whole = Detail { rows: self.rows, columns: self.columns.clone(), ..Detail::default() };
+        Estimate { rows: bounded(rows, 1.0), ..Estimate::detailed(whole, &[&self]) }
+    }
+
+    /// The inverse of [`Estimate::partial`], so that phases change no estimate above them.
+    pub(super) fn finished(&self) -> Self {
+        let rows = self.detail.as_ref().map_or(self.rows, |whole| whole.op().rows);
+        Estimate { rows, ..self.clone() }
     }
 
     fn detailed(detail: Detail, inputs: &[&Estimate]) -> Self {
@@ -93,13 +141,13 @@ impl Estimate {
         Estimate { rows, columns, detail: Some(Tree::new(detail, inputs)) }
     }
 
-    pub(super) fn of_graph(graph: &JoinGraph, leaves: &[&Estimate], weights: Weights) -> Self {
+    pub(super) fn of_graph(graph: &Arc<JoinGraph>, leaves: &[&Estimate], weights: Weights) -> Self {
         let weights = weights.bounded(graph, leaves.len());
         let detail = Detail {
             rows: weights.rows(graph, &bits(0..leaves.len(), leaves.len())),
             columns: graph.columns(leaves.iter().map(|leaf| &leaf.columns)),
             padded: weights::padded(graph, leaves, &weights),
-            weights: Some(Arc::new(weights)),
+            graph: Some((Arc::clone(graph), Arc::new(weights))),
             ..Detail::default()
         };
         Estimate::detailed(detail, leaves)

@@ -27,12 +27,17 @@ pub(super) fn estimate(op: &Op, inputs: &[&Estimate]) -> Estimate {
             compute(outputs, inputs[0], &mut detail);
             inputs[0].rows
         }
-        Op::Aggregate(aggregate) => group(aggregate, inputs[0], &mut detail),
+        Op::Aggregate(aggregate) | Op::StreamAggregate(aggregate) => {
+            group(aggregate, inputs[0], &mut detail)
+        }
         Op::Limit { skip, fetch } => {
             (inputs[0].rows - *skip as f64).min(fetch.map_or(f64::INFINITY, |fetch| fetch as f64))
         }
         Op::Opaque(opaque) => host(opaque, inputs, &mut detail),
-        Op::OrderBy(_) | Op::Sort(_) => return inputs[0].clone(),
+        Op::TopN(_, rows) => return inputs[0].at_most(*rows as f64),
+        Op::OrderBy(_) | Op::Sort(_) | Op::Shuffle(_) | Op::Broadcast | Op::Gather(_) => {
+            return inputs[0].clone();
+        }
         Op::JoinGraph(graph) => {
             return Estimate::of_graph(graph, inputs, Weights::new(graph, inputs));
         }

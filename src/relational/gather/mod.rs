@@ -214,6 +214,7 @@ impl<'r> Placement<'r> {
             predicates: predicates.map(|p| Predicate { leaves: ranked(p.leaves), ..p }).collect(),
             edges: edges.collect(),
             written,
+            rewrites: 0,
         };
         let inputs = self.order.iter().map(|&leaf| {
             let mut filters = std::mem::take(&mut self.filters[leaf]);

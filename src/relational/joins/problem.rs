@@ -248,6 +248,6 @@ impl Problem {
     pub fn facts(&self, part: &impl Part) -> Facts {
         let mut columns = ColumnSet::default();
         part.leaves().for_each(|leaf| columns.insert_all(&self.leaves[leaf].columns));
-        Facts { columns, label: Default::default() }
+        Facts { columns, ..Facts::default() }
     }
 }

@@ -9,7 +9,7 @@ use super::magnitude::Magnitude;
 use super::problem::Problem;
 use super::set::Part;
 use crate::relational::estimate::bits;
-use crate::relational::{Estimate, Facts, Op, Relational};
+use crate::relational::{Estimate, Facts, Op, Props, Relational, ways};
 use crate::{Cost, Key, Prediction, Space, Splits};
 
 /// The bushy trees that keep the blocks of a [`Layout`] together and their items in order.
@@ -143,6 +143,10 @@ impl Space<Relational> for Ranges {
     #[inline]
     fn predict(&self, key: Key) -> Prediction {
         self.groups[key as usize].prediction
+    }
+
+    fn may_provide(&self, required: &Props) -> bool {
+        ways::join::may_provide(required)
     }
 
     fn operator(&self, left: Key, right: Key) -> Op {

@@ -8,7 +8,7 @@ use super::links::Link;
 use super::partition::Adjacency;
 use super::problem::Problem;
 use super::set::{Part, Set};
-use crate::relational::{Estimate, Facts, Op, Relational};
+use crate::relational::{Estimate, Facts, Op, Props, Relational, ways};
 use crate::{Cost, Key, Names, Prediction, Space, Splits};
 
 /// A part of a group's splits should hold about `2^PART_BITS` of them, or more.
@@ -168,6 +168,10 @@ impl<const N: usize> Space<Relational> for Subsets<N> {
 
     fn refine(&self, key: Key) -> Option<Cost> {
         self.bounds.thorough(&self.problem, &self.adjacency, self.set(key))
+    }
+
+    fn may_provide(&self, required: &Props) -> bool {
+        ways::join::may_provide(required)
     }
 
     fn operator(&self, left: Key, right: Key) -> Op {

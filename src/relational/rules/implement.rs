@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use crate::Call;
-use crate::relational::{Join, JoinKey, JoinKind, Op, Props, Relational, Side};
+use crate::relational::{Distribution, Join, JoinKey, JoinKind, Op, Props, Relational, Side};
 
 pub(super) fn hash_join(call: &mut Call<'_, Relational>) {
     if let Op::Join(join) = call.op(0)
@@ -31,6 +31,36 @@ pub(super) fn merge_join(call: &mut Call<'_, Relational>) {
         && join.keys.iter().all(is_plain)
     {
         emit(call, Op::MergeJoin(Arc::clone(join)));
+    }
+}
+
+pub(super) fn stream_aggregate(call: &mut Call<'_, Relational>) {
+    if let Op::Aggregate(aggregate) = call.op(0)
+        && !aggregate.groups.is_empty()
+        && aggregate.groups.iter().all(|group| group.value.as_column().is_some())
+    {
+        emit(call, Op::StreamAggregate(Arc::clone(aggregate)));
+    }
+}
+
+/// Lets each worker keep only the rows that a limit over an `ORDER BY` may want of it.
+pub(super) fn top_n(call: &mut Call<'_, Relational>) {
+    if let (limit @ Op::Limit { skip, fetch: Some(fetch) }, Op::OrderBy(order)) =
+        (call.op(0), call.op(1))
+    {
+        let top = Op::TopN(order.clone(), skip.saturating_add(*fetch));
+        let top = call.node(top, [call.inputs(1)[0]]);
+        let ordered = call.node(Op::OrderBy(order.clone()), [top]);
+        call.emit(limit.clone(), [ordered]);
+    }
+}
+
+pub(super) fn exchange(_: &Relational, required: &Props) -> Option<Op> {
+    match &required.distribution {
+        Distribution::Any => None,
+        Distribution::Single => Some(Op::Gather(required.order.clone())),
+        Distribution::Hashed(keys) => Some(Op::Shuffle(Arc::clone(keys))),
+        Distribution::Replicated => Some(Op::Broadcast),
     }
 }
 

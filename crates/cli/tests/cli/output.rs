@@ -86,11 +86,14 @@ fn explain_puts_estimated_beside_actual_rows() {
     assert_snapshot!(shop().with("q.sql", sql).ok("run --data data --explain q.sql"), @"
     estimated       actual  operator
             4            2  Project item.name, count(Int64(1))
-            4            2  └─ Aggregate count(1) AS count(Int64(1)) by item.name
-            6           50     └─ HashJoin item.id = sale.item build=left
-            4            4        ├─ Scan item
-            6           50        └─ Filter sale.item % 2 = 1 AND sale.price % 20 = 10
-          100          100           └─ Scan sale
+            4            2  └─ Aggregate final count(Int64(1)) by item.name
+            5            2     └─ Shuffle item.name
+            5            2        └─ Aggregate partial count(1) AS count(Int64(1)) by item.name
+            6           50           └─ HashJoin item.id = sale.item build=left
+            4            4              ├─ Broadcast
+            4            4              │  └─ Scan item
+            6           50              └─ Filter sale.item % 2 = 1 AND sale.price % 20 = 10
+          100          100                 └─ Scan sale
     ");
 }
 

@@ -5,8 +5,9 @@ use std::sync::Arc;
 use datafusion::common::{Column, JoinConstraint, JoinType, NullEquality, Result};
 use datafusion::logical_expr::utils::{can_hash, conjunction};
 use datafusion::logical_expr::{self as df, Expr, ExprSchemable, LogicalPlan};
+use datafusion::physical_plan::joins::PartitionMode;
 use mocona::Plan;
-use mocona::relational::{Join, JoinKind, Op, Relational, Side};
+use mocona::relational::{Distribution, Join, JoinKind, Op, Relational, Side};
 
 use super::names::{MARK, call};
 use super::{Exporter, columns, project};
@@ -21,7 +22,6 @@ impl Exporter<'_> {
             right = project(right, outputs)?;
         }
         let mut inputs = [left, right];
-        let mut rows = [0, 1].map(|side| plan.inputs()[side].op().estimate.rows);
 
         // All keys of one join treat NULL alike, so NULL-safe ones give way to plain ones.
         let null_safe = join.keys.iter().all(|key| key.null_safe);
@@ -46,7 +46,6 @@ impl Exporter<'_> {
             join_type = join_type.swap();
             inputs.reverse();
             keys.reverse();
-            rows.reverse();
         }
         let ([left, right], [left_keys, right_keys]) = (inputs, keys);
         let (left, left_keys) = self.key_columns(left, left_keys)?;
@@ -55,9 +54,12 @@ impl Exporter<'_> {
         if let (Some(left), Some(right)) = (left_keys.first(), right_keys.first()) {
             let method = match op {
                 Op::MergeJoin(_) => Method::Merge,
-                _ => Method::Hash { build: rows[0], probe: rows[1] },
+                _ if plan.inputs().iter().all(is_hashed) => {
+                    Method::Hash(PartitionMode::Partitioned)
+                }
+                _ => Method::Hash(PartitionMode::CollectLeft),
             };
-            self.choices.joins.insert([left.name.clone(), right.name.clone()], method);
+            self.choices.joins.insert(([left.name.clone(), right.name.clone()], join_type), method);
             if null_safe {
                 null_equality = NullEquality::NullEqualsNull;
             }
@@ -102,6 +104,10 @@ impl Exporter<'_> {
         let outputs = columns(&input).chain(computed).collect();
         Ok((project(input, outputs)?, keys))
     }
+}
+
+fn is_hashed(plan: &Plan<Relational>) -> bool {
+    matches!(plan.op().provided.distribution, Distribution::Hashed(_))
 }
 
 fn join_type(kind: JoinKind) -> JoinType {

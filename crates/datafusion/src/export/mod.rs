@@ -4,6 +4,7 @@
 //! lets the session's own planner handle its extension nodes. What a logical plan cannot say
 //! travels beside it, as [`Choices`].
 
+mod aggregate;
 mod join;
 mod names;
 mod scalar;
@@ -15,7 +16,7 @@ use datafusion::common::tree_node::{Transformed, TransformedResult, TreeNode};
 use datafusion::common::{DFSchema, Result, internal_datafusion_err, internal_err};
 use datafusion::logical_expr::{self as df, Expr, LogicalPlan, LogicalPlanBuilder};
 use mocona::Plan;
-use mocona::relational::{Aggregate, ColumnId, Op, Opaque, Output, Relational, Scan};
+use mocona::relational::{ColumnId, Op, Opaque, Output, Phase, Relational, Scan};
 
 use self::names::{Names, call};
 use crate::import::{Host, Kept, scan_columns};
@@ -106,7 +107,11 @@ impl Exporter<'_> {
                 let outputs: Vec<_> = outputs.iter().filter(needed).collect();
                 project(input, self.outputs(outputs)?)
             }
-            Op::Aggregate(aggregate) => self.aggregate(aggregate, input),
+            // DataFusion makes two phases of one aggregate wherever rows have to move for it.
+            _ if let Some(aggregate) = op.as_aggregate() => match aggregate.phase {
+                Phase::Whole | Phase::Partial => self.aggregate(aggregate, input),
+                Phase::Final => Ok(input),
+            },
             Op::OrderBy(order) => {
                 let mut expr = Vec::new();
                 for key in order {
@@ -114,8 +119,10 @@ impl Exporter<'_> {
                 }
                 Ok(LogicalPlan::Sort(df::Sort { expr, input: input.into(), fetch: None }))
             }
-            // DataFusion sorts an input itself where a merge join or an `ORDER BY` needs it.
-            Op::Sort(_) => Ok(input),
+            // DataFusion adds these itself, where the operators above them need it.
+            Op::Sort(_) | Op::TopN(..) | Op::Shuffle(_) | Op::Broadcast | Op::Gather(_) => {
+                Ok(input)
+            }
             Op::Limit { skip, fetch } => LogicalPlanBuilder::new(input)
                 .limit(*skip as usize, fetch.map(|fetch| fetch as usize))?
                 .build(),
@@ -137,23 +144,6 @@ impl Exporter<'_> {
             Ok(self.names.define(output.id, &output.name, value))
         };
         outputs.into_iter().map(define).collect()
-    }
-
-    fn aggregate(&mut self, aggregate: &Aggregate, input: LogicalPlan) -> Result<LogicalPlan> {
-        let groups = self.outputs(&aggregate.groups)?;
-        // DataFusion rewrites only aggregates without an alias, so a projection names them.
-        let mut names: HashSet<_> = groups.iter().map(|group| group.qualified_name().1).collect();
-        let mut calls = Vec::new();
-        for output in &aggregate.aggregates {
-            let mut value = self.expr(&output.value)?;
-            if !names.insert(value.qualified_name().1) {
-                value = call(value, &self.names.fresh(&output.name));
-            }
-            calls.push(value);
-        }
-        let node = LogicalPlan::Aggregate(df::Aggregate::try_new(input.into(), groups, calls)?);
-        let outputs = aggregate.groups.iter().chain(&aggregate.aggregates);
-        self.rename(node, outputs.map(|output| (output.id, &output.name)))
     }
 
     /// A kept node gets inputs with the names that it was written for.

@@ -3,6 +3,7 @@
 //! The tree holds what mocona reasons about. All else stays in DataFusion's plan, and the tree
 //! refers to it by its place in a [`Host`].
 
+mod aggregate;
 mod join;
 mod opaque;
 mod scalar;
@@ -15,11 +16,12 @@ use datafusion::common::{Result, ScalarValue, TableReference};
 use datafusion::logical_expr::{self as df, Expr, FetchType, LogicalPlan, SkipType, TableScan};
 use mocona::Tree;
 use mocona::relational::{
-    Aggregate, ColumnId, ColumnSet, Op, Opaque, OpaqueColumn, Order, Output, RowsHint, Scalar,
+    ColumnId, ColumnSet, Distribution, Op, Opaque, OpaqueColumn, Order, Output, RowsHint, Scalar,
     Scan, SortKey,
 };
 use rustc_hash::FxHashMap;
 
+pub(crate) use self::aggregate::combiner;
 pub(crate) use self::opaque::Kept;
 pub(crate) use self::scalar::COMPARISONS;
 use self::scope::Scope;
@@ -71,6 +73,7 @@ pub(crate) fn import<'a>(
         name: SUBQUERIES.into(),
         columns: host.results[0].iter().map(passed).collect(),
         rows: RowsHint::First,
+        requires: Distribution::Any,
     };
     Ok((Tree::new(Op::Opaque(Arc::new(root)), trees), host))
 }
@@ -189,26 +192,6 @@ impl<'a> Importer<'a> {
         }
         let tree = Tree::new(Op::Project(outputs.distinct.into()), [input.tree]);
         Ok(Relation { tree, scope: Scope::new(&projection.schema, outputs.columns) })
-    }
-
-    fn aggregate(&mut self, aggregate: &'a df::Aggregate) -> Result<Relation<'a>> {
-        let input = self.relation(&aggregate.input)?;
-        let (keys, results) = aggregate.schema.fields().split_at(aggregate.group_expr.len());
-        let mut groups = Outputs::default();
-        for (expr, field) in aggregate.group_expr.iter().zip(keys) {
-            let value = self.scalar(expr, &input.scope)?;
-            groups.push(self.output(value, field.name()));
-        }
-        let Outputs { mut columns, distinct: groups, .. } = groups;
-        let mut aggregates = Vec::with_capacity(results.len());
-        for (expr, field) in aggregate.aggr_expr.iter().zip(results) {
-            let value = self.call(unalias(expr), &input.scope)?;
-            aggregates.push(self.output(value, field.name()));
-        }
-        columns.extend(aggregates.iter().map(|output| output.id));
-        let op = Op::Aggregate(Arc::new(Aggregate { groups, aggregates }));
-        let scope = Scope::new(&aggregate.schema, columns);
-        Ok(Relation { tree: Tree::new(op, [input.tree]), scope })
     }
 
     fn sort(&mut self, sort: &'a df::Sort) -> Result<Relation<'a>> {

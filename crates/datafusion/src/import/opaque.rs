@@ -5,7 +5,7 @@ use std::sync::Arc;
 use datafusion::common::Result;
 use datafusion::logical_expr::{Expr, LogicalPlan, Window};
 use mocona::Tree;
-use mocona::relational::{ColumnId, Op, Opaque, OpaqueColumn, RowsHint};
+use mocona::relational::{ColumnId, Distribution, Op, Opaque, OpaqueColumn, RowsHint};
 
 use super::scope::Scope;
 use super::{Importer, Relation};
@@ -45,7 +45,21 @@ impl<'a> Importer<'a> {
             _ if inputs.is_empty() => RowsHint::About(UNKNOWN_ROWS),
             _ => RowsHint::Sum,
         };
-        let opaque = Opaque { id: self.host.kept.len(), name: name(node).into(), columns, rows };
+        let requires = match node {
+            LogicalPlan::Window(_) => {
+                let keys = columns.iter().filter(|it| !it.sources.is_empty()).map(|it| it.id);
+                if keys.clone().count() > 0 {
+                    Distribution::hashed(keys)
+                } else {
+                    Distribution::Single
+                }
+            }
+            LogicalPlan::Limit(_) | LogicalPlan::RecursiveQuery(_) => Distribution::Single,
+            // DataFusion exchanges what the others need within them.
+            _ => Distribution::Any,
+        };
+        let opaque =
+            Opaque { id: self.host.kept.len(), name: name(node).into(), columns, rows, requires };
         self.host.kept.push(Kept { node, inputs });
         Ok(Relation { tree: Tree::new(Op::Opaque(Arc::new(opaque)), trees), scope })
     }

@@ -91,7 +91,7 @@ impl<'a> Importer<'a> {
     pub(super) fn call(&mut self, expr: &'a Expr, scope: &Scope) -> Result<Scalar> {
         let id = self.host.functions.len();
         self.host.functions.push(expr);
-        let mut function = Function { id, name: text(expr)?, volatile: false, strict: true };
+        let mut function = Function { id, name: text(expr)?, strict: true, ..Function::default() };
         let mut arguments = Vec::new();
         expr.apply(|node| {
             if let Expr::Column(column) = node {

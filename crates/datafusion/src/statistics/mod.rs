@@ -12,14 +12,17 @@ mod summary;
 mod value;
 
 use std::collections::{BTreeSet, HashMap};
+use std::hash::BuildHasher;
 use std::sync::{Arc, Weak};
 
 use dashmap::DashMap;
 use datafusion::catalog::{Session, TableProvider};
 use datafusion::common::{Constraint, Result, TableReference};
-use datafusion::datasource::source_as_provider;
+use datafusion::datasource::listing::ListingTable;
+use datafusion::datasource::{MemTable, source_as_provider};
 use datafusion::logical_expr::{LogicalPlan, TableScan};
 use mocona::relational::{Column, Referrer, Table};
+use rustc_hash::FxBuildHasher;
 use tokio::sync::Mutex;
 
 pub use self::analyze::{Progress, analyze};
@@ -40,8 +43,12 @@ pub struct Collector {
     cache: DashMap<Key, Arc<Slot>>,
 }
 
-/// A table's name, and the address of its provider.
-type Key = (TableReference, usize);
+/// A table's name, and a hash of its paths and columns or else the address of its provider. A
+/// cluster's scheduler gets a new provider for the same files with every query.
+type Key = (TableReference, u64);
+
+/// Beyond this many tables, those that no session has any more are forgotten.
+const MOST_TABLES: usize = 1024;
 
 #[derive(Debug)]
 struct Slot {
@@ -93,7 +100,7 @@ impl Collector {
             .collect();
         let slots: Vec<_> =
             scans.iter().map(|(key, (_, provider))| self.slot(key, provider)).collect();
-        if slots.iter().any(|(_, is_new)| *is_new) {
+        if slots.iter().any(|(_, is_new)| *is_new) && self.cache.len() > MOST_TABLES {
             self.cache.retain(|_, slot| slot.provider.strong_count() > 0);
         }
         let needs = &needs;
@@ -173,11 +180,18 @@ impl Known {
 
 fn identify(scan: &TableScan) -> Option<(Key, Arc<dyn TableProvider>)> {
     let provider = source_as_provider(&scan.source).ok()?;
-    Some(((scan.table_name.clone(), Arc::as_ptr(&provider).addr()), provider))
+    let identity = match provider.downcast_ref::<ListingTable>() {
+        Some(files) => FxBuildHasher.hash_one((files.table_paths(), files.schema())),
+        None => Arc::as_ptr(&provider).addr() as u64,
+    };
+    Some(((scan.table_name.clone(), identity), provider))
 }
 
 /// A table's names and declared keys.
 fn outline(scan: &TableScan) -> Table {
+    let is_stored = |it: Arc<dyn TableProvider>| {
+        it.is::<ListingTable>() || it.is::<MemTable>() || it.is::<Declared>()
+    };
     let keys = scan.source.constraints().into_iter().flat_map(|constraints| constraints.iter());
     Table {
         name: scan.table_name.table().to_owned(),
@@ -191,6 +205,7 @@ fn outline(scan: &TableScan) -> Table {
         keys: keys
             .map(|(Constraint::PrimaryKey(key) | Constraint::Unique(key))| key.clone())
             .collect(),
+        is_repeatable: source_as_provider(&scan.source).is_ok_and(is_stored),
         ..Table::default()
     }
 }

@@ -1,20 +1,14 @@
 //! Other people's queries, with their answers.
 
 use std::path::Path;
-use std::sync::Arc;
 
 use datafusion::arrow::array::RecordBatch;
-use datafusion::arrow::error::ArrowError;
-use datafusion::datasource::MemTable;
-use datafusion::prelude::SessionContext;
 use mocona_datafusion::catalog::Catalog;
-use tpchgen::generators::*;
-use tpchgen_arrow::*;
 
 use crate::slt;
 use crate::support::{
-    STORAGES, Session, Storage, agree, builder, files, read, rows, shared, sorted, statements,
-    store,
+    STORAGES, Session, Storage, add, agree, builder, files, read, rows, shared, sorted, statements,
+    store, tpch,
 };
 
 /// Whether to run all of the larger workloads, which takes a release build to be quick.
@@ -42,32 +36,10 @@ async fn joins_of_up_to_64_tables_get_sqlites_answers() {
     }
 }
 
-fn add(
-    session: &SessionContext,
-    name: &str,
-    batches: impl Iterator<Item = Result<RecordBatch, ArrowError>>,
-) {
-    let batches: Vec<_> = batches.map(Result::unwrap).collect();
-    let table = MemTable::try_new(batches[0].schema(), vec![batches]).unwrap();
-    session.register_table(name, Arc::new(table)).unwrap();
-}
-
 #[tokio::test]
 #[cfg_attr(not(shared), ignore = "set MOCONA_SHARED")]
 async fn tpch_gets_its_published_answers() {
-    const SCALE: f64 = 0.1;
-    let session = Session::new();
-    let tables = &session.context;
-    add(tables, "customer", CustomerArrow::new(CustomerGenerator::new(SCALE, 1, 1)));
-    add(tables, "lineitem", LineItemArrow::new(LineItemGenerator::new(SCALE, 1, 1)));
-    add(tables, "nation", NationArrow::new(NationGenerator::new(SCALE, 1, 1)));
-    add(tables, "orders", OrderArrow::new(OrderGenerator::new(SCALE, 1, 1)));
-    add(tables, "part", PartArrow::new(PartGenerator::new(SCALE, 1, 1)));
-    add(tables, "partsupp", PartSuppArrow::new(PartSuppGenerator::new(SCALE, 1, 1)));
-    add(tables, "region", RegionArrow::new(RegionGenerator::new(SCALE, 1, 1)));
-    add(tables, "supplier", SupplierArrow::new(SupplierGenerator::new(SCALE, 1, 1)));
-    let answers = files(&shared("workloads/tpch/answers-sf0.1"));
-    let text = answers.iter().map(|file| read(file) + "\n\n").collect::<String>();
+    let (session, text) = tpch();
     for &storage in &STORAGES[..if is_thorough() { 2 } else { 1 }] {
         assert_eq!(slt::check(&session, &text, storage, 1).await, 22);
     }

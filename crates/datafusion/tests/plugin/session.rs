@@ -29,9 +29,11 @@ async fn explain_shows_the_estimates_and_what_was_left_in_place() {
     assert_snapshot!(without_costs.skip(1).collect::<Vec<_>>().join("\n"), @"
     └─ Window  rows=333
        └─ Filter random() < 0.5  rows=333
-          └─ HashJoin item.id = sale.item build=left  rows=1000
-             ├─ Scan item  rows=10
-             └─ Scan sale  rows=1000
+          └─ Gather  rows=1000
+             └─ HashJoin item.id = sale.item build=left  rows=1000
+                ├─ Broadcast  rows=10
+                │  └─ Scan item  rows=10
+                └─ Scan sale  rows=1000
     Left in place: Window, which no join can cross.
     Left in place: a volatile expression, which must see the same rows.
     ");

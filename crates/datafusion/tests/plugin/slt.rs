@@ -7,14 +7,25 @@ use crate::support::{Session, Storage, agree, store};
 /// Runs a file's statements, moves its tables to `storage`, and checks every `step`th query.
 /// Returns how many queries it checked.
 pub async fn check(session: &Session, text: &str, storage: Storage, step: usize) -> usize {
+    check_beside(session, session, text, storage, step).await
+}
+
+/// Like [`check`], with the statements run by another session over the same `tables`.
+pub async fn check_beside(
+    tables: &Session,
+    session: &Session,
+    text: &str,
+    storage: Storage,
+    step: usize,
+) -> usize {
     let lines: Vec<_> = text.lines().filter(|line| !line.starts_with('#')).collect();
     let records = lines.split(|line| line.is_empty()).filter_map(<[_]>::split_first);
     let (queries, statements): (Vec<_>, Vec<_>) =
         records.partition(|(head, _)| head.starts_with("query"));
     for (_, sql) in statements {
-        session.run(&sql.join("\n")).await;
+        tables.run(&sql.join("\n")).await;
     }
-    let _files = store(&session.context, storage).await;
+    let _files = store(&tables.context, storage).await;
     for (head, body) in queries.iter().step_by(step) {
         let divider = body.iter().position(|line| *line == "----").unwrap();
         let sql = body[..divider].join("\n");

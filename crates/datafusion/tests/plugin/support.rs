@@ -1,15 +1,20 @@
 //! Sessions, and their results as text.
 
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use datafusion::arrow::array::RecordBatch;
+use datafusion::arrow::error::ArrowError;
 use datafusion::arrow::util::display::{ArrayFormatter, FormatOptions};
 use datafusion::common::Result;
+use datafusion::datasource::MemTable;
 use datafusion::execution::SessionStateBuilder;
 use datafusion::prelude::{SessionConfig, SessionContext};
-use mocona::relational::{Algorithm, CostModel, Join, JoinRates, Op, Planner, Relational};
+use mocona::relational::{Algorithm, Cluster, CostModel, Join, JoinRates, Op, Planner, Relational};
 use mocona_datafusion::Mocona;
 use tempfile::TempDir;
+use tpchgen::generators::*;
+use tpchgen_arrow::*;
 
 pub type Rows = Vec<Vec<String>>;
 
@@ -163,11 +168,42 @@ pub async fn shop(mocona: Mocona, builder: SessionStateBuilder) -> Session {
     session
 }
 
+/// Registers a memory table.
+pub fn add(
+    session: &SessionContext,
+    name: &str,
+    batches: impl Iterator<Item = Result<RecordBatch, ArrowError>>,
+) {
+    let batches: Vec<_> = batches.map(Result::unwrap).collect();
+    let table = MemTable::try_new(batches[0].schema(), vec![batches]).unwrap();
+    session.register_table(name, Arc::new(table)).unwrap();
+}
+
+/// A session with TPC-H at scale factor 0.1, and its queries with their answers.
+pub fn tpch() -> (Session, String) {
+    const SCALE: f64 = 0.1;
+    let session = Session::new();
+    let tables = &session.context;
+    add(tables, "customer", CustomerArrow::new(CustomerGenerator::new(SCALE, 1, 1)));
+    add(tables, "lineitem", LineItemArrow::new(LineItemGenerator::new(SCALE, 1, 1)));
+    add(tables, "nation", NationArrow::new(NationGenerator::new(SCALE, 1, 1)));
+    add(tables, "orders", OrderArrow::new(OrderGenerator::new(SCALE, 1, 1)));
+    add(tables, "part", PartArrow::new(PartGenerator::new(SCALE, 1, 1)));
+    add(tables, "partsupp", PartSuppArrow::new(PartSuppGenerator::new(SCALE, 1, 1)));
+    add(tables, "region", RegionArrow::new(RegionGenerator::new(SCALE, 1, 1)));
+    add(tables, "supplier", SupplierArrow::new(SupplierGenerator::new(SCALE, 1, 1)));
+    let answers = files(&shared("workloads/tpch/answers-sf0.1"));
+    let text = answers.iter().map(|file| read(file) + "\n\n").collect::<String>();
+    (session, text)
+}
+
 /// The plug-in, with a function for the cost of each join and all else free.
 pub fn with_join_cost(
     cost: impl Fn(Algorithm, &Join, [f64; 3]) -> f64 + Send + Sync + 'static,
 ) -> Mocona {
-    Mocona::new().with_planner(Planner::new(Relational::default().with_cost(JoinCost(cost))))
+    let free = |workers| Cluster { network: 0.0, startup: 0.0, ..Cluster::of_threads(workers) };
+    let planner = Planner::new(Relational::default().with_cost(JoinCost(cost)));
+    Mocona::new().with_planner(planner).with_cluster(free)
 }
 
 /// Takes the rows of the build side, of the probe side and of the result.

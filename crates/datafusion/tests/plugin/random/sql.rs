@@ -51,6 +51,56 @@ pub fn query(rng: &mut Rng) -> String {
     }
 }
 
+/// A query that groups a join on keys, or joins groups, so that rules can move its aggregates.
+pub fn grouped(rng: &mut Rng) -> String {
+    let mut writer = Writer { rng, aliases: 0 };
+    let (mut from, mut conjuncts, mut scope) = (Vec::new(), Vec::new(), Scope::new());
+    for number in 0..writer.rng.usize(2..=4) {
+        let (mut source, alias) = (writer.table(), vec![format!("g{number}")]);
+        if writer.one_in(3) {
+            let [key, x] = [(); 2].map(|()| writer.pick(&COLUMNS));
+            source = format!(
+                "(SELECT {key} AS id, count({x}) AS a, max({x}) + 1 AS b FROM {source} GROUP BY {key})"
+            );
+        } else if writer.one_in(2) {
+            conjuncts.push(writer.filter(&alias));
+        }
+        for _ in 0..number.min(1 + usize::from(writer.one_in(5))) {
+            let key =
+                if writer.one_in(2) { format!("{}.id", alias[0]) } else { writer.column(&alias) };
+            conjuncts.push(format!("{} = {key}", writer.column(&scope)));
+        }
+        from.push(format!("{source} {}", alias[0]));
+        scope.extend(alias);
+    }
+    if writer.one_in(3) {
+        let tables = writer.rng.usize(1..=2);
+        let (body, inner) = writer.body(tables);
+        conjuncts.push(format!(
+            "{} IN (SELECT {} {body})",
+            writer.column(&scope),
+            writer.column(&inner)
+        ));
+    }
+    let mut groups = vec![writer.column(&scope), writer.column(&scope)];
+    groups.dedup();
+    let (groups, read) = (groups.join(", "), vec![scope[writer.rng.usize(..scope.len())].clone()]);
+    // DataFusion widens a sum of decimals that stands beside a distinct count.
+    let rare = writer.pick(&["DISTINCT", "DECIMAL", "DECIMAL"]);
+    let calls = (0..writer.rng.usize(..4)).map(|number| {
+        let call = match writer.pick(&["count", "sum", "min", "max", "avg", "*", rare, rare]) {
+            "*" => "count(*)".into(),
+            "DISTINCT" => format!("count(DISTINCT {})", writer.column(&read)),
+            "DECIMAL" => format!("sum(CAST({} AS DECIMAL(22, 2)))", writer.column(&read)),
+            function => format!("{function}({})", writer.value(&read)),
+        };
+        format!(", {call} AS c{number}")
+    });
+    let (calls, from, conjuncts) =
+        (calls.collect::<String>(), from.join(", "), conjuncts.join(" AND "));
+    format!("SELECT {groups}{calls} FROM {from} WHERE {conjuncts} GROUP BY {groups}")
+}
+
 /// The aliases that an expression may use.
 type Scope = Vec<String>;
 
