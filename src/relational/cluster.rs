@@ -10,12 +10,14 @@
 pub struct Cluster {
     /// How many workers there are.
     pub workers: usize,
-    /// Whether they are threads of one process. They then read one copy of a replicated input,
-    /// and so can agree on which of its rows had a match in a join.
+    /// Whether they are threads of one process. They can then agree on which rows of a
+    /// replicated input had a match, so any kind of join may broadcast either side.
     pub shares_memory: bool,
-    /// For each row that a worker receives.
+    /// For each row that a shuffle hashes, writes, sends and reads.
     pub network: f64,
-    /// For each worker's start on an exchange, however few rows it moves.
+    /// For each row that a worker reads in a broadcast or a gather.
+    pub copy: f64,
+    /// For each worker's start on a shuffle, however few rows it moves.
     pub startup: f64,
     /// How many rows one worker can hold in a hash table.
     pub memory: f64,
@@ -29,7 +31,8 @@ impl Cluster {
         Cluster {
             workers,
             shares_memory: false,
-            network: 20.0,
+            network: 40.0,
+            copy: 4.0,
             startup: 0.0,
             memory: 1e7,
             spill: 40.0,
@@ -41,6 +44,7 @@ impl Cluster {
         Cluster {
             shares_memory: true,
             network: 2.75,
+            copy: 0.0,
             startup: 1e4,
             memory: f64::INFINITY,
             ..Cluster::of(workers)
@@ -62,7 +66,7 @@ impl Cluster {
     /// The cost of sending all rows to one worker, or to each.
     #[inline]
     pub(super) fn collect(&self, rows: f64) -> f64 {
-        if self.shares_memory { 0.0 } else { self.unshared(self.network * rows + self.startup) }
+        self.unshared(self.copy * rows)
     }
 
     /// The cost of each worker's holding so many rows.

@@ -142,7 +142,7 @@ impl<'a, M: Model> Splits<'a, M> {
     /// Offers the split of the group into `left` and `right`, and tells whether to go on.
     ///
     /// `floor` gets the sizes of the two, and returns a cost that no implementation of the split's
-    /// operator goes below, inputs aside. `space` is the caller.
+    /// operator goes below, beyond the cheapest plans of its inputs. `space` is the caller.
     #[inline(always)]
     pub fn offer(
         &mut self,

@@ -269,7 +269,7 @@ impl Small {
     /// Every plan for a set of tables, as its cost and the class that it is hashed on.
     fn plans(&self, set: usize) -> Vec<(f64, Option<usize>)> {
         let RowCosts { scan, build, probe, output, .. } = RowCosts::default();
-        let (workers, Cluster { network, startup, .. }) =
+        let (workers, Cluster { network, copy, startup, .. }) =
             (self.cluster.workers as f64, self.cluster);
         let mut plans = Vec::new();
         if set.is_power_of_two() {
@@ -289,7 +289,7 @@ impl Small {
             let work = build * small + probe * large + output * self.size(set);
             let shuffle =
                 |on, rows| if on == Some(key) { 0.0 } else { network * rows + startup * workers };
-            let broadcast = workers * (network * small + startup) + (workers - 1.0) * build * small;
+            let broadcast = workers * copy * small + (workers - 1.0) * build * small;
             let others = self.plans(probed);
             for (a, a_on) in self.plans(built) {
                 for &(b, b_on) in &others {

@@ -31,7 +31,7 @@ pub fn plugin() -> Mocona {
 /// Like [`scheduler`], with a choice of costs, statistics and threads.
 #[must_use]
 pub fn scheduler_with(mut config: SchedulerConfig, mocona: Mocona) -> SchedulerConfig {
-    let mocona = mocona.with_physical_rule(stages::FitForStages);
+    let mocona = mocona.for_remote_execution(stages::FitForStages);
     let produce =
         config.override_config_producer.take().unwrap_or(Arc::new(default_config_producer));
     let build = config.override_session_builder.take().unwrap_or(Arc::new(default_session_builder));

@@ -11,9 +11,14 @@ use datafusion::physical_expr::expressions::{BinaryExpr, Column, case, lit};
 use datafusion::physical_expr::utils::collect_columns;
 use datafusion::physical_expr::{PhysicalExpr, ScalarFunctionExpr};
 use datafusion::physical_optimizer::PhysicalOptimizerRule;
-use datafusion::physical_plan::joins::{HashJoinExecBuilder, NestedLoopJoinExec, PartitionMode};
+use datafusion::physical_plan::joins::{
+    HashJoinExec, HashJoinExecBuilder, NestedLoopJoinExec, PartitionMode, SortMergeJoinExec,
+};
 use datafusion::physical_plan::projection::ProjectionExec;
-use datafusion::physical_plan::{ExecutionPlan, ExecutionPlanProperties};
+use datafusion::physical_plan::repartition::RepartitionExec;
+use datafusion::physical_plan::{
+    ExecutionPlan, ExecutionPlanProperties, Partitioning, replace_children_if_necessary,
+};
 use mocona_datafusion::ForgetExec;
 
 type Plan = Arc<dyn ExecutionPlan>;
@@ -23,16 +28,15 @@ pub(crate) struct FitForStages;
 
 impl PhysicalOptimizerRule for FitForStages {
     fn optimize(&self, plan: Plan, config: &ConfigOptions) -> Result<Plan> {
-        let fit = |plan: Plan| {
+        let fit = |mut plan: Plan| {
             if plan.is::<ForgetExec>() {
-                veil(plan.children()[0], config).map(Transformed::yes)
+                plan = veil(plan.children()[0], config)?;
             } else if let Some(join) = plan.downcast_ref::<NestedLoopJoinExec>()
                 && answers_for_left(*join.join_type())
             {
-                in_one_task(join).map(Transformed::yes)
-            } else {
-                Ok(Transformed::no(plan))
+                plan = in_one_task(join)?;
             }
+            co_partitioned(plan, config.execution.target_partitions).map(Transformed::yes)
         };
         plan.transform_up(fit).data()
     }
@@ -92,4 +96,23 @@ fn in_one_task(join: &NestedLoopJoinExec) -> Result<Plan> {
         .with_projection_ref(join.projection().clone())
         .with_partition_mode(PartitionMode::Partitioned)
         .build_exec()
+}
+
+/// The adaptive planner checks a join's inputs before it runs the rule that partitions them. That
+/// rule then drops the exchanges that are not needed.
+fn co_partitioned(plan: Plan, partitions: usize) -> Result<Plan> {
+    let keys = match (plan.downcast_ref::<HashJoinExec>(), plan.downcast_ref::<SortMergeJoinExec>())
+    {
+        (Some(join), _) if *join.partition_mode() == PartitionMode::Partitioned => join.on(),
+        (_, Some(join)) => join.on(),
+        _ => return Ok(plan),
+    };
+    let (left, right) = keys.iter().cloned().unzip();
+    let shuffle = |(input, keys): (&Plan, _)| {
+        let hashed = Partitioning::Hash(keys, partitions);
+        Ok(Arc::new(RepartitionExec::try_new(Arc::clone(input), hashed)?) as Plan)
+    };
+    let inputs =
+        plan.children().into_iter().zip([left, right]).map(shuffle).collect::<Result<_>>()?;
+    replace_children_if_necessary(plan, inputs)
 }

@@ -4,7 +4,7 @@ use datafusion::common::Result;
 use datafusion::execution::SessionState;
 use datafusion::prelude::DataFrame;
 use mocona::Plan;
-use mocona::relational::{Op, Relational};
+use mocona::relational::{Op, Phase, Relational};
 
 use crate::import::SUBQUERIES;
 use crate::{Prepared, export};
@@ -15,7 +15,8 @@ impl Prepared {
     /// lets limits and dynamic filters cut them short.
     ///
     /// The counts are in the order of [`mocona::Tree::walk`]. A part that cannot run alone, such as
-    /// the step of a recursive query, has none; if the whole cannot run, that is an error.
+    /// the step of a recursive query, has none, and nor has one whose rows depend on how they are
+    /// spread over workers. If the whole cannot run, that is an error.
     pub async fn count_rows(
         &self,
         state: &SessionState,
@@ -26,6 +27,10 @@ impl Prepared {
             if matches!(&part.op().op, Op::Opaque(it) if it.name == SUBQUERIES) {
                 part = &part.inputs()[0];
             }
+            if depends_on_workers(part) {
+                counts.push(None);
+                continue;
+            }
             let count =
                 async { DataFrame::new(state.clone(), export::part(part, &host)?).count().await };
             match count.await {
@@ -34,5 +39,15 @@ impl Prepared {
             }
         }
         Ok((optimized.plan, counts))
+    }
+}
+
+fn depends_on_workers(part: &Plan<Relational>) -> bool {
+    match &part.op().op {
+        Op::TopN(..) => true,
+        Op::Sort(_) | Op::OrderBy(_) | Op::Shuffle(_) | Op::Gather(_) => {
+            depends_on_workers(&part.inputs()[0])
+        }
+        op => op.as_aggregate().is_some_and(|aggregate| aggregate.phase == Phase::Partial),
     }
 }

@@ -95,8 +95,8 @@ fn misleads(input: &Arc<dyn ExecutionPlan>) -> bool {
 
 /// Passes rows on, and tells nothing of their values or their order. Nothing is pushed through it.
 ///
-/// The plug-in puts it where DataFusion would draw wrong conclusions. A host that sends plans to
-/// other processes has to encode it, or to replace it.
+/// The plug-in puts it where DataFusion would draw wrong conclusions. Other processes cannot
+/// decode it: see [`Mocona::for_remote_execution`](crate::Mocona::for_remote_execution).
 #[derive(Debug)]
 pub struct ForgetExec {
     input: Arc<dyn ExecutionPlan>,

@@ -30,6 +30,7 @@ mod chain;
 mod constants;
 mod correlation;
 mod deadlock;
+mod direct;
 mod explain;
 mod export;
 mod import;

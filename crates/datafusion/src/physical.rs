@@ -23,14 +23,15 @@ use rustc_hash::FxHashSet;
 use crate::Mocona;
 use crate::constants::HideConstants;
 use crate::deadlock::AvoidDeadlock;
+use crate::direct::DirectLookupExec;
 use crate::options::Options;
 use crate::passes::any_node;
 
 /// How a join with keys is to run.
 #[derive(Clone, Copy, Debug)]
 pub(crate) enum Method {
-    /// By hashing, into one table or one for each partition.
-    Hash(PartitionMode),
+    /// By hashing, into one table or one for each partition, with so many rows to probe it.
+    Hash { mode: PartitionMode, probe: f64 },
     /// By merging sorted inputs.
     Merge,
 }
@@ -55,7 +56,7 @@ pub(crate) fn session_for(
     mut state: SessionState,
     choices: Option<Choices>,
 ) -> Result<SessionState> {
-    let mut rules = [&mocona.physical_rules, state.physical_optimizers()].concat();
+    let mut rules = [mocona.remote.as_slice(), state.physical_optimizers()].concat();
     rules.insert(0, Arc::new(HideConstants));
     rules.push(Arc::new(AvoidDeadlock));
     let options = state.config_mut().options_mut();
@@ -65,7 +66,11 @@ pub(crate) fn session_for(
     }
     if let Some(Choices { joins, names }) = choices {
         options.optimizer.join_reordering = false;
-        rules.insert(0, Arc::new(ApplyMethods(joins)));
+        let methods = Arc::new(Methods(joins));
+        rules.insert(0, methods.clone());
+        if mocona.remote.is_none() {
+            rules.push(Arc::new(LookUpDirectly(methods)));
+        }
         if !names.is_empty() {
             rules.push(Arc::new(NameResult(names)));
         }
@@ -97,9 +102,9 @@ pub(crate) fn repeats_a_name<'a>(schemas: impl IntoIterator<Item = &'a DFSchema>
 }
 
 #[derive(Debug)]
-struct ApplyMethods(HashMap<JoinName, Method>);
+struct Methods(HashMap<JoinName, Method>);
 
-impl ApplyMethods {
+impl Methods {
     fn method(&self, join: &HashJoinExec) -> Option<Method> {
         let name = |key: &Arc<dyn PhysicalExpr>| Some(key.downcast_ref::<Column>()?.name().into());
         let (left, right) = join.on().first()?;
@@ -107,7 +112,7 @@ impl ApplyMethods {
     }
 }
 
-impl PhysicalOptimizerRule for ApplyMethods {
+impl PhysicalOptimizerRule for Methods {
     fn optimize(
         &self,
         plan: Arc<dyn ExecutionPlan>,
@@ -121,7 +126,9 @@ impl PhysicalOptimizerRule for ApplyMethods {
             };
             match self.method(join) {
                 Some(Method::Merge) => merge_join(join).map(Transformed::yes),
-                Some(Method::Hash(mode)) if *join.partition_mode() == PartitionMode::Auto => {
+                Some(Method::Hash { mode, .. })
+                    if *join.partition_mode() == PartitionMode::Auto =>
+                {
                     let mode = if partitions_always { PartitionMode::Partitioned } else { mode };
                     join.builder().with_partition_mode(mode).build_exec().map(Transformed::yes)
                 }
@@ -133,6 +140,35 @@ impl PhysicalOptimizerRule for ApplyMethods {
 
     fn name(&self) -> &str {
         "mocona_join_methods"
+    }
+
+    fn schema_check(&self) -> bool {
+        true
+    }
+}
+
+/// It comes after DataFusion's rules, which would not see through its operator.
+#[derive(Debug)]
+struct LookUpDirectly(Arc<Methods>);
+
+impl PhysicalOptimizerRule for LookUpDirectly {
+    fn optimize(
+        &self,
+        plan: Arc<dyn ExecutionPlan>,
+        _config: &ConfigOptions,
+    ) -> Result<Arc<dyn ExecutionPlan>> {
+        let apply = |plan: Arc<dyn ExecutionPlan>| {
+            let direct = match plan.downcast_ref().and_then(|join| self.0.method(join)) {
+                Some(Method::Hash { probe, .. }) => DirectLookupExec::over(&plan, probe),
+                _ => None,
+            };
+            Ok(direct.map_or(Transformed::no(plan), Transformed::yes))
+        };
+        plan.transform_up(apply).data()
+    }
+
+    fn name(&self) -> &str {
+        "mocona_direct_lookups"
     }
 
     fn schema_check(&self) -> bool {

@@ -77,7 +77,7 @@ impl Planner {
         let search = SpawnedTask::spawn_blocking(|| passes::on_large_stack(search));
         let (optimized, query, state) = crate::statistics::join(search).await?;
         let plan = self.inner(&statement.with_query(query)?, &state).await?;
-        statement.explained(plan, || explain::text(&optimized)).map(Some)
+        self.explained(statement, plan, || explain::text(&optimized)).map(Some)
     }
 
     async fn as_written(
@@ -89,7 +89,25 @@ impl Planner {
         let query = passes::late(state, statement.query.clone(), Joins::Written)?;
         let state = physical::session_for(&self.mocona, &query, state.clone(), None)?;
         let plan = self.inner(&statement.with_query(query)?, &state).await?;
-        statement.explained(plan, || format!("Left alone: {reason}."))
+        self.explained(statement, plan, || format!("Left alone: {reason}."))
+    }
+
+    /// Adds mocona's row to an `EXPLAIN`, unless its format is for a program to read.
+    fn explained(
+        &self,
+        statement: Statement<'_>,
+        plan: Arc<dyn ExecutionPlan>,
+        text: impl FnOnce() -> String,
+    ) -> Result<Arc<dyn ExecutionPlan>> {
+        let format = match statement.explain.filter(|_| self.mocona.remote.is_none()) {
+            Some(LogicalPlan::Explain(explain)) => &explain.explain_format,
+            Some(LogicalPlan::Analyze(analyze)) => &analyze.format,
+            _ => return Ok(plan),
+        };
+        match format {
+            ExplainFormat::Indent | ExplainFormat::Tree => explain::prepend(&text(), plan),
+            ExplainFormat::PostgresJSON | ExplainFormat::Graphviz => Ok(plan),
+        }
     }
 
     async fn inner(
@@ -140,23 +158,6 @@ impl<'a> Statement<'a> {
     fn with_query(self, query: LogicalPlan) -> Result<LogicalPlan> {
         let Some(explain) = self.explain else { return Ok(query) };
         explain.clone().map_children(|_| Ok(Transformed::yes(query.clone()))).data()
-    }
-
-    /// Adds mocona's row to an `EXPLAIN`, unless its format is for a program to read.
-    fn explained(
-        self,
-        plan: Arc<dyn ExecutionPlan>,
-        text: impl FnOnce() -> String,
-    ) -> Result<Arc<dyn ExecutionPlan>> {
-        let format = match self.explain {
-            Some(LogicalPlan::Explain(explain)) => &explain.explain_format,
-            Some(LogicalPlan::Analyze(analyze)) => &analyze.format,
-            _ => return Ok(plan),
-        };
-        match format {
-            ExplainFormat::Indent | ExplainFormat::Tree => explain::prepend(&text(), plan),
-            ExplainFormat::PostgresJSON | ExplainFormat::Graphviz => Ok(plan),
-        }
     }
 }
 

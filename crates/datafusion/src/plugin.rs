@@ -41,7 +41,7 @@ pub struct Mocona {
     collector: Arc<Collector>,
     failures: Arc<AtomicU64>,
     cluster: fn(usize) -> Cluster,
-    pub(crate) physical_rules: Vec<Arc<dyn PhysicalOptimizerRule + Send + Sync>>,
+    pub(crate) remote: Option<Arc<dyn PhysicalOptimizerRule + Send + Sync>>,
 }
 
 impl Mocona {
@@ -53,7 +53,7 @@ impl Mocona {
             collector: Arc::default(),
             failures: Arc::default(),
             cluster: Cluster::of_threads,
-            physical_rules: Vec::new(),
+            remote: None,
         }
     }
 
@@ -83,15 +83,15 @@ impl Mocona {
         Mocona { cluster, ..self }
     }
 
-    /// Adds a rule that sees each physical plan with mocona's choices in it, before the session's
-    /// own rules do. It is for hosts that replace those.
+    /// Makes plans for a host that sends them to other processes. `fit` sees each physical plan
+    /// before the session's own rules do, and must replace any [`ForgetExec`](crate::ForgetExec).
+    /// The plug-in then adds no other operator of its own, and no row to `EXPLAIN`.
     #[must_use]
-    pub fn with_physical_rule(
-        mut self,
-        rule: impl PhysicalOptimizerRule + Send + Sync + 'static,
+    pub fn for_remote_execution(
+        self,
+        fit: impl PhysicalOptimizerRule + Send + Sync + 'static,
     ) -> Self {
-        self.physical_rules.push(Arc::new(rule));
-        self
+        Mocona { remote: Some(Arc::new(fit)), ..self }
     }
 
     /// Puts mocona in the session that `builder` will build.

@@ -22,7 +22,7 @@ use crate::Tree;
 const MOST_ROWS: f64 = 1e150;
 /// A partial aggregate is taken to keep no more than this share of its input. Estimates of groups
 /// err high, and one that finds few duplicates can pass its rows on at little cost.
-const MOST_PARTIAL: f64 = 0.9;
+const MOST_PARTIAL: f64 = 0.99;
 
 /// Guesses how many rows results have. Each method defaults to what [`Statistics`] does, so an
 /// estimator can call that, and change only what it knows better.

@@ -7,7 +7,9 @@ use smallvec::SmallVec;
 use super::equality::Matching;
 use super::values::{Spread, Values, table_rows};
 use super::{Detail, Estimate, Weights, bounded, selectivity, share};
-use crate::relational::{Aggregate, ColumnId, Join, Op, Opaque, Output, RowsHint, Scalar};
+use crate::relational::{
+    Aggregate, ColumnId, Join, JoinKind, Op, Opaque, Output, RowsHint, Scalar,
+};
 
 pub(super) fn estimate(op: &Op, inputs: &[&Estimate]) -> Estimate {
     let columns = op.columns(inputs.iter().map(|input| &input.columns));
@@ -118,5 +120,17 @@ fn join(join: &Join, inputs: &[&Estimate], detail: &mut Detail) -> f64 {
     for (input, padding) in inputs.iter().zip(matching.padding(join.kind)) {
         detail.padded.extend(padding.map(|padding| (input.columns.clone(), padding)));
     }
-    matching.rows(join.kind)
+    let rows = matching.rows(join.kind);
+    for key in join.keys.iter().filter(|key| join.kind == JoinKind::Semi && !key.null_safe) {
+        if let Some((column, within)) = key.left.as_column().zip(key.right.as_column()) {
+            let (spread, population) = (lookup(column).spread, rows.max(1.0));
+            let distinct = spread.distinct.min(lookup(within).present()).min(population);
+            let within = Some(within);
+            detail.changed.push((
+                column,
+                Spread { distinct, population, within, null_fraction: 0.0, ..spread },
+            ));
+        }
+    }
+    rows
 }

@@ -24,6 +24,8 @@ pub(super) struct Spread {
     pub null_fraction: f64,
     /// The rows that `distinct` was counted in.
     pub population: f64,
+    /// The column whose values a semi join has cut these down to.
+    pub within: Option<ColumnId>,
 }
 
 /// The values of a column, as an operator finds them in its input.
@@ -44,7 +46,7 @@ impl Spread {
     pub fn unknown(rows: f64) -> Spread {
         let population = rows.max(1.0);
         let distinct = population.min(DEFAULT_DISTINCT);
-        Spread { distinct, guessed: true, null_fraction: 0.0, population }
+        Spread { distinct, guessed: true, null_fraction: 0.0, population, within: None }
     }
 
     pub fn of_table(table: &Table, index: usize) -> Spread {
@@ -55,7 +57,7 @@ impl Spread {
         let counted = column.distinct.filter(|&distinct| distinct > 0.0);
         let known = if is_key { Some(most) } else { counted.or_else(|| width(column)) };
         let distinct = known.unwrap_or(DEFAULT_DISTINCT).clamp(1.0, most);
-        Spread { distinct, guessed: known.is_none(), null_fraction, population }
+        Spread { distinct, guessed: known.is_none(), null_fraction, population, within: None }
     }
 }
 

@@ -8,7 +8,7 @@ use smallvec::SmallVec;
 use super::equality::{self, Matching};
 use super::values::Values;
 use super::{Estimate, MOST_ROWS, bounded, referrers, selectivity};
-use crate::relational::{ColumnId, ColumnSet, Edge, JoinGraph, JoinKind};
+use crate::relational::{ColumnId, ColumnSet, Edge, JoinGraph, JoinKind, Member};
 
 /// No weight is smaller, so that none is zero and the product of two is not either.
 const LEAST_WEIGHT: f64 = 1.0 / MOST_ROWS;
@@ -68,9 +68,8 @@ impl Weights {
     }
 
     pub(super) fn new(graph: &JoinGraph, leaves: &[&Estimate]) -> Weights {
-        let members: SmallVec<SmallVec<_, 2>, 8> = (graph.classes.iter())
-            .map(|class| class.iter().map(|m| leaves[m.leaf].values(m.column)).collect())
-            .collect();
+        let members: SmallVec<_, 8> =
+            graph.classes.iter().map(|class| members(class, leaves)).collect();
         let mut weights = Weights {
             leaves: leaves.iter().map(|leaf| bounded(leaf.rows, LEAST_WEIGHT)).collect(),
             classes: members.iter().map(|members| equality::class(members)).collect(),
@@ -155,6 +154,20 @@ impl Weights {
         }
         self
     }
+}
+
+/// The values of the members of a class.
+fn members<'a>(class: &[Member], leaves: &[&'a Estimate]) -> SmallVec<Values<'a>, 2> {
+    let mut values: SmallVec<_, 2> =
+        class.iter().map(|m| leaves[m.leaf].values(m.column)).collect();
+    // A leaf that a semi join has cut down to another's values loses no rows to that one again.
+    for at in 0..class.len() {
+        let Some(within) = values[at].spread.within else { continue };
+        if let Some(other) = class.iter().position(|member| member.column == within) {
+            values[other].spread.distinct = values[other].present();
+        }
+    }
+    values
 }
 
 /// The columns that the outer joins of a graph pad, with the share of rows in which they do.

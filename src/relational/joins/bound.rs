@@ -58,7 +58,9 @@ impl<const N: usize> Bounds<N> {
         let mut rest = set;
         let inner = match (rest.pop().zip(rest.only()), &self.starts) {
             (Some((a, b)), _) => {
-                problem.shares.smaller(problem.leaves[a].rows.min(problem.leaves[b].rows))
+                let rows = [a, b].map(|leaf| problem.leaves[leaf].rows);
+                problem.shares.smaller(rows[0].min(rows[1]))
+                    + problem.moves([Some(a), Some(b)], rows)
             }
             (None, Some(starts)) => starts.bound(set),
             (None, None) => Cost::ZERO,

@@ -13,6 +13,7 @@ mod greedy;
 mod linearize;
 mod links;
 mod magnitude;
+mod moves;
 mod nibbles;
 mod partition;
 mod problem;

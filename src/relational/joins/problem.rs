@@ -5,6 +5,7 @@ use std::sync::Arc;
 use smallvec::SmallVec;
 
 use super::magnitude::Magnitude;
+use super::moves::{self, Source};
 use super::rates::Shares;
 use super::set::Part;
 use crate::relational::{
@@ -31,6 +32,7 @@ pub(super) struct Leaf {
     pub cost: Cost,
     /// That, and the least that a join pays to read it.
     pub unavoidable: Cost,
+    source: Source,
     columns: ColumnSet,
     conditions: SmallVec<Condition, 4>,
 }
@@ -65,6 +67,7 @@ impl Problem {
                 magnitude: Magnitude::of(rows),
                 cost: input.cost,
                 unavoidable: input.cost + shares.input(read),
+                source: Source::of_leaf(input.estimate),
                 columns: input.estimate.columns.clone(),
                 conditions: SmallVec::new(),
             }
@@ -107,10 +110,29 @@ impl Problem {
         Prediction { bound: self.leaves[leaf].cost, size: self.leaves[leaf].rows }
     }
 
-    /// The least that a join of inputs with these rows costs.
+    /// The least that a join of inputs with these rows costs, with the exchanges directly below it.
+    /// `leaves` tells which of the two are leaves.
+    #[inline(always)]
+    pub fn floor(
+        &self,
+        leaves: impl FnOnce() -> [Option<usize>; 2],
+        inputs: [f64; 2],
+        rows: f64,
+    ) -> Cost {
+        let [left, right] = inputs;
+        if self.model.cluster().is_none() {
+            return Cost::new(self.model.cost().join_floor(left, right, rows));
+        }
+        self.shares.join(left, right, rows) + self.moves(leaves(), inputs)
+    }
+
+    /// What those exchanges, and the work that they repeat, add to the shares of a join.
     #[inline]
-    pub fn floor(&self, left: f64, right: f64, rows: f64) -> Cost {
-        Cost::new(self.model.cost().join_floor(left, right, rows))
+    pub fn moves(&self, leaves: [Option<usize>; 2], rows: [f64; 2]) -> Cost {
+        let Some(cluster) = self.model.cluster() else { return Cost::ZERO };
+        let input =
+            |at: usize| (leaves[at].map_or(Source::Join, |it| self.leaves[it].source), rows[at]);
+        moves::least(cluster, &self.shares.rates, [input(0), input(1)])
     }
 
     /// The conditions that apply where two parts meet, in the graph's order.

@@ -133,8 +133,12 @@ impl Space<Relational> for Ranges {
                     None => continue,
                 }
             }
-            splits.offer(self, left, right, |left, right| {
-                self.problem.floor(left, right, prediction.size)
+            splits.offer(self, left, right, |a, b| {
+                self.problem.floor(
+                    || [left, right].map(|key| self.input(key)),
+                    [a, b],
+                    prediction.size,
+                )
             })?;
         }
         ControlFlow::Continue(())

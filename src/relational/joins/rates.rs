@@ -4,23 +4,23 @@ use super::magnitude::Magnitude;
 use crate::Cost;
 use crate::relational::JoinRates;
 
+const SHAVE: f64 = 1.0 - 1e-9;
+/// Five of these still add up truly as a [`Cost`].
+const MOST: f64 = 3e24;
+
 /// Turns rows into shares of a bound, at the cost model's [`JoinRates`].
 ///
-/// An operator's cost is rounded once, but a bound adds up to four shares of it, each rounded by
+/// An operator's cost is rounded once, but a bound adds up to five shares of it, each rounded by
 /// itself. They are shaved so that their sum is never the greater. Where output is all that costs,
 /// there is one share and nothing is shaved, so the bound can tie with the cost and prune by rank.
 #[derive(Clone, Copy)]
 pub(super) struct Shares {
-    rates: JoinRates,
+    pub rates: JoinRates,
     most: f64,
 }
 
 impl Shares {
     pub fn new(rates: JoinRates) -> Self {
-        const SHAVE: f64 = 1.0 - 1e-9;
-        /// Four of these still add up truly as a [`Cost`].
-        const MOST: f64 = 4e24;
-
         let JoinRates { input, smaller, output } = rates;
         if input == 0.0 && smaller == 0.0 {
             return Shares { rates, most: f64::MAX };
@@ -33,6 +33,12 @@ impl Shares {
     #[inline]
     fn share(&self, rate: f64, rows: f64) -> Cost {
         if rate == 0.0 { Cost::ZERO } else { Cost::new((rate * rows).min(self.most)) }
+    }
+
+    /// A share that is never the whole of an operator's cost.
+    #[inline]
+    pub fn shaved(cost: f64) -> Cost {
+        Cost::new((cost * SHAVE).min(MOST))
     }
 
     /// For reading an input.
@@ -52,6 +58,13 @@ impl Shares {
     #[inline]
     pub fn smaller_of(&self, rows: Magnitude, leaf: f64) -> Cost {
         if self.rates.smaller == 0.0 { Cost::ZERO } else { self.smaller(rows.value().min(leaf)) }
+    }
+
+    /// For a whole join, on a cluster.
+    #[inline]
+    pub fn join(&self, left: f64, right: f64, rows: f64) -> Cost {
+        let JoinRates { input, smaller, output } = self.rates;
+        Shares::shaved(input * (left + right) + smaller * left.min(right) + output * rows)
     }
 
     /// For putting out a result.

@@ -79,8 +79,10 @@ impl Starts {
             let set = start.set | Set::single(leaf);
             let (rows, smaller) =
                 (rows.of(problem, set), start.rows.min(problem.leaves[leaf].rows));
+            let moves = problem
+                .moves([start.set.only(), Some(leaf)], [start.rows, problem.leaves[leaf].rows]);
             Start {
-                cost: start.cost + shares.smaller(smaller) + shares.intermediate(rows),
+                cost: start.cost + shares.smaller(smaller) + moves + shares.intermediate(rows),
                 set,
                 rows,
             }

@@ -100,7 +100,7 @@ impl<const N: usize> Subsets<N> {
             return splits.skip(self);
         };
         let rows = splits.size();
-        let floor = |left, right| self.problem.floor(left, right, rows);
+        let floor = |a, b| self.problem.floor(|| [left.only(), right.only()], [a, b], rows);
         splits.offer(self, self.key(left), self.key(right), floor)
     }
 

@@ -4,7 +4,8 @@ use std::sync::Arc;
 
 use super::contract::{Joined, leaf_of};
 use crate::relational::{
-    Aggregate, ColumnSet, Edge, Join, JoinGraph, JoinKey, JoinKind, Member, Op, Output, Relational,
+    Aggregate, ColumnId, ColumnSet, Edge, Join, JoinGraph, JoinKey, JoinKind, Member, Op, Output,
+    Relational,
 };
 use crate::{Call, Handle};
 
@@ -74,9 +75,10 @@ pub(super) fn reduce(call: &mut Call<'_, Relational>) {
     }
     for (other, &selection) in leaves.iter().enumerate() {
         let key = |class: &Vec<Member>| {
-            let column = |leaf| Some(class.iter().find(|member| member.leaf == leaf)?.column);
-            let group = Output::keep(column(leaf)?);
-            aggregate.groups.contains(&group).then_some(JoinKey::columns(group.id, column(other)?))
+            let group = Output::keep(class.iter().find(|member| member.leaf == leaf)?.column);
+            let partner =
+                partner(graph, class, other).filter(|_| aggregate.groups.contains(&group));
+            Some(JoinKey::columns(group.id, partner?))
         };
         let join = Join {
             keys: graph.classes.iter().filter_map(key).collect(),
@@ -93,4 +95,14 @@ pub(super) fn reduce(call: &mut Call<'_, Relational>) {
         let result = Joined { graph: graph.clone(), leaves }.build(call);
         call.emit_handle(result);
     }
+}
+
+/// The column of a leaf that a class must equal: as a member, or by a semi join with that leaf.
+fn partner(graph: &JoinGraph, class: &[Member], leaf: usize) -> Option<ColumnId> {
+    let is_semi = |edge: &&Edge| edge.join.kind == JoinKind::Semi && edge.right[..] == [leaf];
+    let mut keys = graph.edges.iter().filter(is_semi).flat_map(|edge| &edge.join.keys);
+    let tests =
+        |key: &&JoinKey| !key.null_safe && class.iter().any(|it| key.left == it.column.into());
+    let member = class.iter().find(|member| member.leaf == leaf);
+    member.map(|member| member.column).or_else(|| keys.find(tests)?.right.as_column())
 }

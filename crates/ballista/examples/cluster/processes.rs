@@ -107,7 +107,7 @@ impl Drop for Cluster {
 /// In a process that [`Cluster::start`] made, plays its part and never returns.
 pub fn serve_if_asked() {
     let Ok(role) = std::env::var(ROLE) else { return };
-    env_logger::init();
+    env_logger::init_from_env(env_logger::Env::new().default_filter_or("mocona=warn"));
     // Ballista decodes and rewrites plans recursively, which takes deep stacks in a debug build.
     let runtime = Builder::new_multi_thread().enable_all().thread_stack_size(64 << 20).build();
     let served = std::thread::spawn(move || runtime?.block_on(serve(&role))).join();

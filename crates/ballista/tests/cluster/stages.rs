@@ -1,1 +1,73 @@
-//! Stages.
+//! The stages that run have the joins and the exchanges that mocona chose.
+
+use mocona::relational::{Distribution, Op, explain};
+
+use crate::processes::Optimizer;
+use crate::support::{Session, Storage, files, read, shared, store, tpch};
+use crate::{client, start};
+
+/// Asserts that stages have as many shuffles, broadcast joins and partitioned joins as mocona's
+/// plan, and gives those numbers.
+async fn compare(session: &Session, query: &str) -> [usize; 3] {
+    let state = session.context.state();
+    let bound = state.create_logical_plan(query).await.unwrap();
+    let plan =
+        mocona_ballista::plugin().prepare(&state, &bound).await.unwrap().optimize().unwrap().plan;
+    let mut chosen = [0; 3];
+    for step in plan.walk() {
+        let is_hashed = || {
+            step.inputs()
+                .iter()
+                .all(|it| matches!(it.op().provided.distribution, Distribution::Hashed(_)))
+        };
+        match step.op().op {
+            Op::Shuffle(_) => chosen[0] += 1,
+            Op::HashJoin(..) => chosen[1 + usize::from(is_hashed())] += 1,
+            _ => {}
+        }
+    }
+    let stages = session.run(&format!("EXPLAIN ANALYZE {query}")).await.concat().concat();
+    let ran = [
+        "SortShuffleWriterExec",
+        "HashJoinExec: mode=CollectLeft",
+        "HashJoinExec: mode=Partitioned",
+    ];
+    assert_eq!(ran.map(|it| stages.matches(it).count()), chosen, "{}\n{stages}", explain(&plan));
+    chosen
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_clients_settings_turn_a_broadcast_into_a_shuffle_that_serves_the_aggregate_too() {
+    let (cluster, tables) = (start(Optimizer::Mocona).await, Session::new());
+    let script = "CREATE TABLE item AS SELECT value AS id, value % 7 AS price FROM range(2000);
+                  CREATE TABLE sale AS SELECT value % 2000 AS item, value AS paid FROM range(20000)";
+    tables.run(script).await;
+    let _files = store(&tables.context, Storage::Parquet).await;
+    let session = client(&cluster, &tables).await;
+    session.run("SET datafusion.optimizer.repartition_file_min_size = 1").await;
+
+    let query = "SELECT id, avg(paid + price) FROM sale JOIN item ON item = id GROUP BY id";
+    assert_eq!(compare(&session, query).await, [1, 1, 0]);
+    session.run("SET mocona.workers = 1000").await;
+    assert_eq!(compare(&session, query).await, [2, 0, 1]);
+    assert!(session.explain("physical_plan", query).await.contains("mode=Partitioned"));
+    assert!(cluster.take_shuffled_bytes().unwrap() > 0);
+    cluster.stop().unwrap();
+}
+
+#[tokio::test(flavor = "multi_thread")]
+#[cfg_attr(not(shared), ignore = "set MOCONA_SHARED")]
+async fn tpch_runs_as_planned() {
+    let (cluster, (tables, _)) = (start(Optimizer::Mocona).await, tpch());
+    let _files = store(&tables.context, Storage::Parquet).await;
+    let session = client(&cluster, &tables).await;
+    session.run("SET datafusion.optimizer.repartition_file_min_size = 1").await;
+    let step = if std::env::var_os("MOCONA_THOROUGH").is_some() { 1 } else { 5 };
+    for file in files(&shared("workloads/tpch/queries")).iter().step_by(step) {
+        let query = read(file);
+        if !query.contains("view") {
+            compare(&session, &query).await;
+        }
+    }
+    cluster.stop().unwrap();
+}

@@ -42,7 +42,9 @@ impl Exporter<'_> {
         // DataFusion builds on the left.
         let mut join_type = join_type(join.kind);
         let op = &plan.op().op;
-        if let Op::HashJoin(_, Side::Right) | Op::NestedLoopJoin(_, Side::Right) = op {
+        let is_swapped =
+            matches!(op, Op::HashJoin(_, Side::Right) | Op::NestedLoopJoin(_, Side::Right));
+        if is_swapped {
             join_type = join_type.swap();
             inputs.reverse();
             keys.reverse();
@@ -54,10 +56,7 @@ impl Exporter<'_> {
         if let (Some(left), Some(right)) = (left_keys.first(), right_keys.first()) {
             let method = match op {
                 Op::MergeJoin(_) => Method::Merge,
-                _ if plan.inputs().iter().all(is_hashed) => {
-                    Method::Hash(PartitionMode::Partitioned)
-                }
-                _ => Method::Hash(PartitionMode::CollectLeft),
+                _ => hashing(plan.inputs(), is_swapped),
             };
             self.choices.joins.insert(([left.name.clone(), right.name.clone()], join_type), method);
             if null_safe {
@@ -106,8 +105,14 @@ impl Exporter<'_> {
     }
 }
 
-fn is_hashed(plan: &Plan<Relational>) -> bool {
-    matches!(plan.op().provided.distribution, Distribution::Hashed(_))
+fn hashing(inputs: &[Plan<Relational>], is_swapped: bool) -> Method {
+    let is_hashed =
+        |it: &Plan<Relational>| matches!(it.op().provided.distribution, Distribution::Hashed(_));
+    let is_partitioned = inputs.iter().all(is_hashed);
+    Method::Hash {
+        mode: if is_partitioned { PartitionMode::Partitioned } else { PartitionMode::CollectLeft },
+        probe: inputs[usize::from(!is_swapped)].op().estimate.rows,
+    }
 }
 
 fn join_type(kind: JoinKind) -> JoinType {

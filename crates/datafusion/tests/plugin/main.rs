@@ -1,6 +1,8 @@
 //! The plug-in, tested through SQL.
 
 mod answers;
+#[path = "../../../../tests/relational/checker.rs"]
+mod checker;
 mod faults;
 mod plans;
 mod random;

@@ -5,7 +5,9 @@ use insta::assert_snapshot;
 use mocona::relational::Algorithm;
 use mocona_datafusion::Mocona;
 
-use crate::support::{STORAGES, Session, builder, rows, run, shop, sorted, store, with_join_cost};
+use crate::support::{
+    Rows, STORAGES, Session, builder, rows, run, shop, sorted, store, with_join_cost,
+};
 
 /// Written so that the first two tables have nothing to join on.
 pub const BADLY_ORDERED: &str = "SELECT count(*) FROM item, shop, sale
@@ -137,18 +139,78 @@ async fn a_data_frame_keeps_the_order_that_it_was_sorted_in() {
 #[tokio::test]
 async fn a_large_build_side_is_shared_where_that_spares_more_than_it_costs() {
     let session = shop(Mocona::new(), builder()).await;
-    let query = "SELECT count(*) FROM item JOIN sale ON sale.item = item.id";
-    for (threshold, partitions, mode) in [
-        (1, 2, "CollectLeft"),
-        (1, 64, "Partitioned"),
-        (11, 64, "CollectLeft"),
-        (0, 2, "Partitioned"),
-    ] {
+    let tables = "CREATE TABLE few AS SELECT * FROM range(20000);
+                  CREATE TABLE many AS SELECT * FROM range(200000)";
+    session.run(tables).await;
+    let query = "SELECT count(*) FROM few JOIN many USING (value)";
+    for (threshold, partitions, mode) in
+        [(1, 2, "CollectLeft"), (1, 64, "Partitioned"), (0, 2, "Partitioned")]
+    {
         let settings = format!(
             "SET datafusion.optimizer.hash_join_single_partition_threshold_rows = {threshold};
              SET datafusion.execution.target_partitions = {partitions}"
         );
         session.run(&settings).await;
         assert!(joins(&session, query).await.contains(mode), "{settings}");
+    }
+}
+
+#[tokio::test]
+async fn a_long_probe_side_gets_an_array_for_sparse_keys() {
+    let session = Session::new();
+    let tables = "CREATE TABLE few AS SELECT value * 1000 AS value FROM range(100);
+                  CREATE TABLE many AS SELECT * FROM range(100000)";
+    session.run(tables).await;
+    let query = "SELECT count(*) FROM few JOIN many USING (value)";
+    assert_eq!(session.run(query).await, [["100"]]);
+    let analyzed = format!("EXPLAIN ANALYZE {query}");
+    let has_array = |rows: Rows| rows.concat().concat().contains("array_map_created_count=1");
+    assert!(has_array(session.run(&analyzed).await));
+    assert!(!has_array(run(&session.stock(), &analyzed).await.unwrap()));
+}
+
+#[tokio::test]
+async fn an_aggregate_moves_below_a_join_unless_its_argument_can_fail() {
+    let session = shop(Mocona::new(), builder()).await;
+    let is_moved = async |call: &str| {
+        let query =
+            format!("SELECT town, {call} FROM sale JOIN shop ON shop = shop.id GROUP BY town");
+        let answer = run(&session.stock(), &query).await.map(sorted).ok();
+        assert_eq!(run(&session.context, &query).await.map(sorted).ok(), answer, "{call}");
+        let plan = session.explain("mocona_plan", &query).await;
+        plan.split_once("Join").unwrap().1.contains("Aggregate")
+    };
+    for call in
+        ["count(*)", "sum(item * 2 + 1)", "max(item)", "sum(CAST(item AS DECIMAL(25, 2)) / 2)"]
+    {
+        assert!(is_moved(call).await, "{call}");
+    }
+    for call in [
+        "count(DISTINCT item)",
+        "sum(1 / (item + 1))",
+        "sum(CAST(item AS TINYINT))",
+        "sum(CAST(item AS DECIMAL(30, 0)) * CAST(sale.id AS DECIMAL(30, 0)) * 1000)",
+    ] {
+        assert!(!is_moved(call).await, "{call}");
+    }
+    assert_eq!(session.mocona.failures(), 0);
+}
+
+#[tokio::test]
+async fn the_two_zeros_of_a_float_key_make_no_extra_rows_when_keys_are_grouped_early() {
+    let session = Session::new();
+    let tables =
+        "CREATE TABLE a AS SELECT * FROM (VALUES (0.0), (-0.0), ('NaN'::DOUBLE), (1.0)) t(x);
+                  CREATE TABLE b AS SELECT x FROM a, range(5000)";
+    session.run(tables).await;
+    for query in [
+        "SELECT a.x, count(*) FROM a JOIN b ON a.x = b.x GROUP BY a.x",
+        "SELECT one.x FROM b one WHERE one.x IN (SELECT x FROM b)",
+    ] {
+        assert!(session.explain("mocona_plan", query).await.contains("partial"), "{query}");
+        assert_eq!(
+            sorted(session.run(query).await),
+            sorted(run(&session.stock(), query).await.unwrap())
+        );
     }
 }

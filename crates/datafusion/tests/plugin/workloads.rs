@@ -8,10 +8,12 @@ use datafusion::sql::sqlparser::ast::{self, Select, VisitMut, VisitorMut};
 use datafusion::sql::sqlparser::dialect::GenericDialect;
 use datafusion::sql::sqlparser::parser::Parser;
 use fastrand::Rng;
+use mocona::relational::Cluster;
 use mocona_datafusion::Mocona;
 use mocona_datafusion::catalog::{Catalog, StatsFile};
 use mocona_datafusion::statistics::Collector;
 
+use crate::checker;
 use crate::support::{Session, builder, files, read, shared};
 
 /// The tables of a workload, without rows but with their statistics.
@@ -68,4 +70,32 @@ async fn shuffling_the_from_list_of_a_tpc_query_leaves_its_cost_the_same() {
         }
     }
     assert_eq!(changed, []);
+}
+
+#[tokio::test]
+#[cfg_attr(not(shared), ignore = "set MOCONA_SHARED")]
+async fn each_operator_gets_the_order_and_the_distribution_that_it_needs() {
+    let mut checked = 0;
+    for workload in ["job", "tpch", "tpcds"] {
+        let session = open(workload).await;
+        let mocona = session.mocona.clone().with_cluster(Cluster::of);
+        for file in files(&shared(&format!("workloads/{workload}/queries"))) {
+            for statement in Parser::parse_sql(&GenericDialect, &read(&file)).unwrap() {
+                if !matches!(statement, ast::Statement::Query(_)) {
+                    session.run(&statement.to_string()).await;
+                    continue;
+                }
+                let bound = bind(&session, &statement).await;
+                for workers in [1, 8, 1000] {
+                    session.run(&format!("SET mocona.workers = {workers}")).await;
+                    let prepared = mocona.prepare(&session.context.state(), &bound).await.unwrap();
+                    let best = prepared.optimize().unwrap();
+                    assert!(best.exact || workload != "job", "{}", file.display());
+                    checker::check(&best.plan, workers);
+                    checked += 1;
+                }
+            }
+        }
+    }
+    assert_eq!(checked, 3 * (113 + 22 + 103));
 }
