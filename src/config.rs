@@ -98,7 +98,7 @@ impl Cancel {
     }
 
     /// Whether [`Cancel::cancel`] has been called.
-    pub fn is_cancelled(&self) -> bool {
+    pub(crate) fn is_cancelled(&self) -> bool {
         self.0.load(Ordering::SeqCst)
     }
 }

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use arc_swap::ArcSwap;
+use arc_swap::ArcSwapOption;
 use rayon::{ThreadPool, ThreadPoolBuilder};
 
 use crate::config::{Config, Pruning, Threads};
@@ -32,7 +32,7 @@ pub(crate) struct Engine<M: Model> {
     pub model: Arc<M>,
     pub rules: RuleIndex<M>,
     /// The threads for [`Threads::Count`]. None is started until a search needs it.
-    pool: Arc<ArcSwap<Option<Arc<ThreadPool>>>>,
+    pool: Arc<ArcSwapOption<ThreadPool>>,
 }
 
 impl<M: Model> Optimizer<M> {
@@ -125,11 +125,12 @@ impl<M: Model> Optimizer<M> {
 impl<M: Model> Engine<M> {
     /// The optimizer's own pool, with at least `threads` threads, unless the system has none left.
     pub fn pool(&self, threads: usize) -> Option<Arc<ThreadPool>> {
-        let current = Option::clone(&self.pool.load());
-        current.filter(|pool| pool.current_num_threads() >= threads).or_else(|| {
+        let is_enough = |pool: &Arc<ThreadPool>| pool.current_num_threads() >= threads;
+        self.pool.load_full().filter(is_enough).or_else(|| {
             let builder = ThreadPoolBuilder::new().thread_name(|i| format!("mocona-{i}"));
             let pool = Arc::new(builder.num_threads(threads).build().ok()?);
-            self.pool.store(Arc::new(Some(Arc::clone(&pool))));
+            // Another search may have put in a larger one meanwhile.
+            self.pool.rcu(|other| other.clone().filter(is_enough).or(Some(Arc::clone(&pool))));
             Some(pool)
         })
     }

@@ -57,7 +57,7 @@ impl<T> Tree<T> {
     }
 
     /// Like [`Tree::fold`], but ends at the first error.
-    pub fn try_fold<'t, V: Clone, E>(
+    pub(crate) fn try_fold<'t, V: Clone, E>(
         &'t self,
         mut visit: impl FnMut(&'t T, &[V]) -> Result<V, E>,
     ) -> Result<V, E> {

@@ -70,7 +70,7 @@ impl Table {
         let shard = self.shard(tag(hash));
         for level in &shard.levels[shard.first_live()..] {
             for slot in probe(level.get()?, tag(hash)) {
-                // Pairs with the exchange in `place`: whatever the ID names is visible.
+                // Pairs with the exchange in `fill`: whatever the ID names is visible.
                 match slot.load(Ordering::Acquire) {
                     EMPTY => return None,
                     SEALED => break,

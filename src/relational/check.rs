@@ -1,6 +1,6 @@
 //! Refuses malformed trees with a clear message, so that no rule has to.
 
-use super::{ColumnId, ColumnSet, JoinKind, Names, Op, Output, Scalar};
+use super::{ColumnId, ColumnSet, Distribution, JoinKind, Names, Op, Output, Scalar};
 use crate::{Error, Tree};
 
 /// How deeply a scalar may be nested. Rules recurse over scalars.
@@ -22,6 +22,9 @@ pub(super) fn check(tree: &Tree<Op>) -> Result<(), Error> {
         let fault = match fault {
             Fault::Inputs { expected, found } => format!("needs {expected} inputs, not {found}"),
             Fault::LargeId => format!("has a column ID of {MOST_COLUMNS} or more; count from zero"),
+            Fault::Layout => {
+                "is hashed on no column, or laid out by one that its table lacks".into()
+            }
             Fault::Deep => {
                 format!("has an expression nested over {DEEPEST_SCALAR} deep; flatten or split it")
             }
@@ -40,6 +43,7 @@ pub(super) fn check(tree: &Tree<Op>) -> Result<(), Error> {
 enum Fault {
     Inputs { expected: usize, found: usize },
     LargeId,
+    Layout,
     Deep,
     Missing(ColumnId),
     Twice(ColumnId),
@@ -59,6 +63,11 @@ fn scope(op: &Op, inputs: &[Scope]) -> Result<Scope, Fault> {
         return Err(Fault::LargeId);
     }
     check_reads(op, inputs)?;
+    if let Op::Scan(scan) = op
+        && !scan.table.has_its_layout()
+    {
+        return Err(Fault::Layout);
+    }
 
     let columns = op.columns(inputs.iter().map(|input| &input.columns));
     let mut reachable = ColumnSet::default();
@@ -107,6 +116,11 @@ fn check_reads(op: &Op, inputs: &[Scope]) -> Result<(), Fault> {
             order.iter().try_for_each(|key| reads(&key.column.into()))
         }
         Op::Opaque(opaque) => {
+            if let Distribution::Hashed(keys) = &opaque.requires {
+                for input in inputs.chunks(1) {
+                    keys.iter().flatten().try_for_each(|key| check_scalar(key, input, 0))?;
+                }
+            }
             let mut sources =
                 opaque.columns.iter().flat_map(|c| c.sources.iter().zip(inputs.chunks(1)));
             sources.try_for_each(|(&source, input)| check_scalar(&source.into(), input, 0))

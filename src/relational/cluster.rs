@@ -72,7 +72,7 @@ impl Cluster {
     /// The cost of each worker's holding so many rows.
     #[inline]
     pub(super) fn holding(&self, rows: f64) -> f64 {
-        self.unshared(self.spill * (rows - self.memory).max(0.0))
+        if rows > self.memory { self.unshared(self.spill * (rows - self.memory)) } else { 0.0 }
     }
 
     /// The cost of the workers' holding a share each of so many rows.

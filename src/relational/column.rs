@@ -38,7 +38,7 @@ impl ColumnSet {
 
     /// Adds every column of `other`.
     #[inline]
-    pub fn insert_all(&mut self, other: &ColumnSet) {
+    pub(super) fn insert_all(&mut self, other: &ColumnSet) {
         if other.is_empty() {
             return;
         }

@@ -17,7 +17,7 @@ const LONGEST_LIST: usize = 12;
 pub fn explain(plan: &Plan<Relational>) -> String {
     let names = Names::of(plan.walk().map(|tree| &tree.op().op));
     let lines = plan.fold(|step, inputs: &[Tree<String>]| {
-        let (rows, cost) = (number(step.estimate.rows), number(step.cost));
+        let (rows, cost) = (rounded(step.estimate.rows), rounded(step.cost));
         let line = format!("{}  rows={rows} cost={cost}", names.describe(&step.op));
         Tree::new(line, inputs.iter().cloned())
     });
@@ -31,7 +31,8 @@ pub fn explain_tree(tree: &Tree<Op>) -> String {
     tree.fold(line).to_string()
 }
 
-fn number(number: f64) -> String {
+/// Rows or a cost, as plans show them.
+pub fn rounded(number: f64) -> String {
     match number {
         1e12.. => format!("{number:.2e}"),
         1.0.. | 0.0 => format!("{number:.0}"),

@@ -90,7 +90,7 @@ impl JoinGraph {
 
 impl Edge {
     /// The leaves that it needs, on either side.
-    pub fn needs(&self) -> impl Iterator<Item = usize> + Clone {
+    pub(super) fn needs(&self) -> impl Iterator<Item = usize> + Clone {
         self.left.iter().chain(&self.right).copied()
     }
 }

@@ -77,7 +77,7 @@ impl JoinKind {
     }
 
     /// The new column of a mark join.
-    pub fn mark(self) -> Option<ColumnId> {
+    pub(super) fn mark(self) -> Option<ColumnId> {
         if let JoinKind::Mark(column) = self { Some(column) } else { None }
     }
 }

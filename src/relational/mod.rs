@@ -7,6 +7,7 @@
 mod check;
 mod cluster;
 mod column;
+mod components;
 mod cost;
 mod estimate;
 mod explain;
@@ -30,7 +31,7 @@ pub use cluster::Cluster;
 pub use column::{ColumnId, ColumnSet};
 pub use cost::{Algorithm, COut, CostModel, JoinRates, RowCosts};
 pub use estimate::{Estimate, Estimator, SetRows, Statistics, Weights};
-pub use explain::{Names, explain, explain_tree};
+pub use explain::{Names, explain, explain_tree, rounded};
 pub use graph::{Edge, JoinGraph, Leaves, Member, Predicate};
 pub use join::{Join, JoinKey, JoinKind, Side};
 pub use joins::Budget;
@@ -39,7 +40,7 @@ pub use op::{Aggregate, Op, OpKind, Opaque, OpaqueColumn, Output, Phase, RowsHin
 pub use planner::Planner;
 pub use props::{Distribution, HashKey, Order, Props, SortKey};
 pub use query::Query;
-pub use rules::{rewrite_rules, search_rules};
+pub use rules::rewrite_rules;
 pub use scalar::{Comparison, Function, Literal, Scalar};
 pub use table::{Column, Referrer, Table};
 pub use value::Value;

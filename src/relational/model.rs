@@ -62,7 +62,7 @@ impl Relational {
 
     /// The workers, if there are several.
     #[inline]
-    pub fn cluster(&self) -> Option<&Cluster> {
+    pub(super) fn cluster(&self) -> Option<&Cluster> {
         self.cluster.as_ref()
     }
 

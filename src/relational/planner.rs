@@ -5,8 +5,8 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use super::check::check;
-use super::rules::join_as_written;
-use super::{Budget, Cluster, Names, Op, Props, Relational, joins, rewrite_rules, search_rules};
+use super::rules::{join_as_written, search_rules};
+use super::{Budget, Cluster, Names, Op, Props, Relational, joins, rewrite_rules};
 use crate::hep::{Program, Rewritten};
 use crate::trace::Trace;
 use crate::{Config, Error, Optimized, Optimizer, Rule, Tree};

@@ -99,7 +99,7 @@ impl Comparison {
 
     /// The comparison that means the same with its operands swapped.
     #[must_use]
-    pub fn flipped(self) -> Comparison {
+    pub(super) fn flipped(self) -> Comparison {
         match self {
             Comparison::Lt => Comparison::Gt,
             Comparison::LtEq => Comparison::GtEq,
@@ -154,7 +154,7 @@ impl Scalar {
     }
 
     /// The operands of a disjunction, or else the expression itself.
-    pub fn disjuncts(&self) -> &[Scalar] {
+    pub(super) fn disjuncts(&self) -> &[Scalar] {
         if let Scalar::Or(operands) = self { operands } else { std::slice::from_ref(self) }
     }
 

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{ColumnId, Distribution, Props, SortKey, Value};
+use super::{ColumnId, Distribution, HashKey, Props, SortKey, Value};
 
 /// A table, with all that estimates know about it. Queries share it through an `Arc`.
 ///
@@ -93,6 +93,17 @@ impl Table {
     pub fn sorted_by(mut self, columns: impl IntoIterator<Item = u32>) -> Self {
         self.layout.order = columns.into_iter().map(ColumnId).map(SortKey::ascending).collect();
         self
+    }
+
+    /// Whether the layout names only columns that there are, and some for a hash.
+    pub(super) fn has_its_layout(&self) -> bool {
+        let exists = |column: ColumnId| (column.0 as usize) < self.columns.len();
+        let is_key = |key: &HashKey| !key.is_empty() && key.iter().all(|it| it.reads_only(&exists));
+        self.layout.order.iter().all(|key| exists(key.column))
+            && match &self.layout.distribution {
+                Distribution::Hashed(keys) => !keys.is_empty() && keys.iter().all(is_key),
+                _ => true,
+            }
     }
 }
 

@@ -43,7 +43,8 @@ impl<T> Queue<T> {
         }
     }
 
-    /// Whether a worker is idle with no task on its way. It is only a hint, and orders nothing.
+    /// Whether a worker is idle with no task on its way. The count behind it is only a hint, so
+    /// no access to that orders anything.
     #[inline]
     pub fn is_hungry(&self) -> bool {
         self.hunger.load(Ordering::Relaxed) > 0
@@ -96,7 +97,7 @@ impl<T> Queue<T> {
     fn sleep(&self, is_helper: bool) -> bool {
         let mut guard = self.lock.lock();
         self.sleepers.fetch_add(1, Ordering::Relaxed);
-        // Pairs with the fence in `push`.
+        // Orders the count, and pairs with the fence in `push`.
         fence(Ordering::SeqCst);
         let mut is_woken = true;
         if self.ready.is_empty() && !self.is_closed() {
@@ -106,6 +107,7 @@ impl<T> Queue<T> {
                 self.wake.wait(&mut guard);
             }
         }
+        // A stale count costs only a needless notification.
         self.sleepers.fetch_sub(1, Ordering::Relaxed);
         is_woken
     }

@@ -170,11 +170,14 @@ impl<M: Model> Search<M> {
 
     /// Runs on a thread of the pool.
     fn help(this: Weak<Self>, index: usize) {
-        let Some(search) = this.upgrade() else { return };
-        let Some(_present) = search.present.try_read() else { return };
-        search.work(index, None);
-        if !search.scheduler.is_stopped() {
-            // It was idle. It lets the pool's other jobs run, and then comes back.
+        let goes_on = this.upgrade().is_some_and(|search| {
+            let Some(_present) = search.present.try_read() else { return false };
+            search.work(index, None);
+            !search.scheduler.is_stopped()
+        });
+        if goes_on {
+            // It was idle. A thread takes its own jobs first, so it offers to run another's.
+            rayon::yield_now();
             rayon::spawn_fifo(move || Self::help(this, index));
         }
     }

@@ -98,7 +98,10 @@ fn derive(op: &Op, inputs: &[Known]) -> Result<Known, &'static str> {
             (known.place, known.order) = (inputs[0].place.clone(), order.clone())
         }
         Op::Shuffle(keys) => {
-            need(keys.iter().all(|key| key[0].columns().is_subset(&known.columns)), "its keys")?;
+            need(
+                keys.iter().flatten().all(|key| key.columns().is_subset(&known.columns)),
+                "its keys",
+            )?;
             known.place = Place::Hashed(keys.iter().map(|key| key[0].clone()).collect());
         }
         Op::Broadcast => known.place = Place::Copies,
@@ -113,6 +116,9 @@ fn derive(op: &Op, inputs: &[Known]) -> Result<Known, &'static str> {
                 _ => input.place == Place::Single,
             };
             need(inputs.iter().all(fits), "what it says")?;
+            if inputs.len() > 1 {
+                known.equal.clear();
+            }
             if opaque.requires == Distribution::Single {
                 known.place = Place::Single;
             }

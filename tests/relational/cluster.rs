@@ -90,23 +90,18 @@ fn a_join_order_that_is_dearer_on_one_machine_wins_on_a_cluster() {
     assert_snapshot!(plan(1, &query), @"
     HashJoin o.id = i.order build=left
     ├─ HashJoin c.id = o.customer build=left
-    │  ├─ Filter c.town < 500
-    │  │  └─ Scan customers AS c
+    │  ├─ Scan customers AS c
     │  └─ Scan orders AS o
-    └─ Filter i.price <> 0
-       └─ Scan items AS i
+    └─ Scan items AS i
     ");
     assert_snapshot!(plan(1000, &query), @"
-    HashJoin o.id = i.order build=left
-    ├─ Shuffle o.id
-    │  └─ HashJoin c.id = o.customer build=left
-    │     ├─ Shuffle c.id
-    │     │  └─ Filter c.town < 500
-    │     │     └─ Scan customers AS c
-    │     └─ Shuffle o.customer
-    │        └─ Scan orders AS o
-    └─ Filter i.price <> 0
-       └─ Scan items AS i
+    HashJoin c.id = o.customer build=left
+    ├─ Shuffle c.id
+    │  └─ Scan customers AS c
+    └─ Shuffle o.customer
+       └─ HashJoin i.order = o.id build=right
+          ├─ Scan items AS i
+          └─ Scan orders AS o
     ");
 }
 
@@ -192,14 +187,35 @@ fn the_distinct_keys_of_a_semi_join_are_all_that_is_broadcast() {
     let query =
         Query::scan("c", customers()).join_as(JoinKind::Semi, "v", visits, [("c.town", "v.town")]);
     assert_snapshot!(plan(8, &query), @"
-    HashJoin c.town = v.town build=right
-    ├─ Scan customers AS c
-    └─ Broadcast
-       └─ Aggregate final by v.town
-          └─ Shuffle v.town
-             └─ Aggregate partial by v.town
-                └─ Scan visits AS v
+    Project c.id, c.name, c.town
+    └─ HashJoin c.town = v.town build=right
+       ├─ Scan customers AS c
+       └─ Broadcast
+          └─ Aggregate final by v.town
+             └─ Shuffle v.town
+                └─ Aggregate partial by v.town
+                   └─ Scan visits AS v
     ");
+}
+
+#[test]
+fn a_layout_must_name_columns_that_the_table_has() {
+    for table in
+        [orders().partitioned_by([3]), orders().partitioned_by([]), orders().sorted_by([3])]
+    {
+        let error =
+            Planner::default().plan(&Query::scan("o", table).build().unwrap(), &Config::default());
+        assert!(error.unwrap_err().to_string().contains("laid out by one that its table lacks"));
+    }
+}
+
+#[test]
+fn an_infinite_cost_of_spilling_only_forbids_it() {
+    let planner =
+        Planner::default().with_cluster(Cluster { spill: f64::INFINITY, ..Cluster::of(8) });
+    let query = Query::scan("o", orders()).join("c", customers(), [("o.customer", "c.id")]);
+    let best = planner.plan(&query.clone().build().unwrap(), &Config::default()).unwrap();
+    assert_eq!(best.cost, optimize(8, &query).cost);
 }
 
 /// Tables with two columns each, some of which are in classes of equal columns.

@@ -111,10 +111,16 @@ impl Generator {
         let inputs = [self.query(on_left), self.query(scans - on_left)];
         let [left, right] = inputs.each_ref().map(columns);
         if self.rng.usize(..40) < self.noise {
-            let columns = [(); 2].map(|()| OpaqueColumn {
-                id: self.new_column(),
-                name: String::new(),
-                sources: vec![self.pick(&left), self.pick(&right)],
+            // A union may put out the IDs of its first input, with the other's values too.
+            let mut ids = left
+                .iter()
+                .filter(|_| self.usual.is_multiple_of(2))
+                .collect::<Vec<_>>()
+                .into_iter();
+            let columns = [(); 2].map(|()| {
+                let (id, first) =
+                    ids.next().map_or_else(|| (self.new_column(), self.pick(&left)), |id| (id, id));
+                OpaqueColumn { id, name: String::new(), sources: vec![first, self.pick(&right)] }
             });
             let (name, rows) = ("Union".to_owned(), RowsHint::Sum);
             let union =

@@ -1,10 +1,10 @@
 //! The plans that a planner chooses.
 
 use insta::assert_snapshot;
-use mocona::Config;
 use mocona::relational::{
-    COut, Comparison, JoinKind, Planner, Query, Relational, Table, Value, explain,
+    COut, Comparison, JoinKind, OpKind, Planner, Query, Relational, Table, Value, explain,
 };
+use mocona::{Config, Pattern, Rule};
 
 use crate::{call, table};
 
@@ -136,4 +136,21 @@ fn rules_of_hep_and_of_the_search_are_switched_off_by_name() {
     let disabled = ["push-filter-through-project", "implement-merge-join"].map(String::from).into();
     let optimized = pinned().plan(&query, &Config { disabled, ..Config::default() }).unwrap();
     assert!(explain(&optimized.plan).starts_with("Filter"));
+}
+
+#[test]
+fn a_users_rules_run_in_hep_and_in_the_search() {
+    let over_filter = Pattern::over(OpKind::OrderBy, [Pattern::op(OpKind::Filter)]);
+    let drop_filter = Rule::<Relational>::substitution("drop-filter", over_filter, |call| {
+        call.emit(call.op(0).clone(), [call.inputs(1)[0]]);
+    })
+    .keeps_inputs();
+    let query = || {
+        Query::scan("t", table(1e3)).filter("t.x", Comparison::NotEq, 0).order_by(["t.y"]).limit(5)
+    };
+    let in_hep = Planner::default().with_rewrite_rule(drop_filter.clone());
+    let in_search = Planner::default().with_search_rule(drop_filter);
+    assert!(plan(&Planner::default(), query()).contains("Filter"));
+    assert!(!plan(&in_hep, query()).contains("Filter"));
+    assert!(!plan(&in_search, query()).contains("Filter"));
 }

@@ -3,6 +3,7 @@
 //! One call puts it in a [`scheduler`], which then chooses the order of joins, where aggregates go
 //! and which rows move, all in one search. Another readies a [`client`]. Executors need nothing.
 
+mod empty;
 mod stages;
 
 use std::sync::Arc;

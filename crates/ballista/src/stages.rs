@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use datafusion::common::tree_node::{Transformed, TransformedResult, TreeNode};
+use datafusion::common::tree_node::{Transformed, TransformedResult, TreeNode, TreeNodeRecursion};
 use datafusion::common::{JoinType, Result};
 use datafusion::config::ConfigOptions;
 use datafusion::functions::math::random;
@@ -11,17 +11,23 @@ use datafusion::physical_expr::expressions::{BinaryExpr, Column, case, lit};
 use datafusion::physical_expr::utils::collect_columns;
 use datafusion::physical_expr::{PhysicalExpr, ScalarFunctionExpr};
 use datafusion::physical_optimizer::PhysicalOptimizerRule;
+use datafusion::physical_plan::empty::EmptyExec;
 use datafusion::physical_plan::joins::{
-    HashJoinExec, HashJoinExecBuilder, NestedLoopJoinExec, PartitionMode, SortMergeJoinExec,
+    CrossJoinExec, HashJoinExec, HashJoinExecBuilder, NestedLoopJoinExec, PartitionMode,
+    SortMergeJoinExec,
 };
+use datafusion::physical_plan::limit::{GlobalLimitExec, LocalLimitExec};
 use datafusion::physical_plan::projection::ProjectionExec;
 use datafusion::physical_plan::repartition::RepartitionExec;
+use datafusion::physical_plan::union::UnionExec;
 use datafusion::physical_plan::{
     ExecutionPlan, ExecutionPlanProperties, Partitioning, replace_children_if_necessary,
 };
 use mocona_datafusion::ForgetExec;
 
-type Plan = Arc<dyn ExecutionPlan>;
+use crate::empty::GuardExec;
+
+pub(crate) type Plan = Arc<dyn ExecutionPlan>;
 
 #[derive(Debug)]
 pub(crate) struct FitForStages;
@@ -29,16 +35,19 @@ pub(crate) struct FitForStages;
 impl PhysicalOptimizerRule for FitForStages {
     fn optimize(&self, plan: Plan, config: &ConfigOptions) -> Result<Plan> {
         let fit = |mut plan: Plan| {
-            if plan.is::<ForgetExec>() {
-                plan = veil(plan.children()[0], config)?;
-            } else if let Some(join) = plan.downcast_ref::<NestedLoopJoinExec>()
+            if let Some(join) = plan.downcast_ref::<NestedLoopJoinExec>()
                 && answers_for_left(*join.join_type())
             {
                 plan = in_one_task(join)?;
             }
-            co_partitioned(plan, config.execution.target_partitions).map(Transformed::yes)
+            co_partitioned(built_once(plan)?, config.execution.target_partitions)
+                .map(Transformed::yes)
         };
-        plan.transform_up(fit).data()
+        let replace = |plan: Plan| match plan.is::<ForgetExec>() {
+            true => veil(plan.children()[0], config).map(Transformed::yes),
+            false => Ok(Transformed::no(plan)),
+        };
+        GuardExec::over_all(plan.transform_up(fit).data()?.transform_up(replace).data()?)
     }
 
     fn name(&self) -> &str {
@@ -69,16 +78,14 @@ fn veil(input: &Plan, config: &ConfigOptions) -> Result<Plan> {
     let mut outputs = Vec::new();
     for (index, field) in schema.fields().iter().enumerate() {
         let column = Column::new(field.name(), index);
-        // An expression would lose the metadata.
-        let is_hidden =
-            (hidden.is_empty() || hidden.contains(&column)) && field.metadata().is_empty();
+        let is_hidden = (hidden.is_empty() || hidden.contains(&column));
         let mut value: Arc<dyn PhysicalExpr> = Arc::new(column);
         if is_hidden {
             value = case(None, vec![(Arc::clone(&always), Arc::clone(&value))], Some(value))?;
         }
         outputs.push((value, field.name().clone()));
     }
-    Ok(Arc::new(ProjectionExec::try_new(outputs, Arc::clone(input))?))
+    Ok(Arc::new(ProjectionExec::try_new_with_schema_metadata(outputs, Arc::clone(input), &schema)?))
 }
 
 /// Whether a join puts out rows of its left input by whether they had a match.
@@ -96,6 +103,31 @@ fn in_one_task(join: &NestedLoopJoinExec) -> Result<Plan> {
         .with_projection_ref(join.projection().clone())
         .with_partition_mode(PartitionMode::Partitioned)
         .build_exec()
+}
+
+/// Each task computes a small broadcast input for itself, which is wrong if it may come out
+/// differently. A second, empty partition gives it a stage of its own.
+fn built_once(plan: Plan) -> Result<Plan> {
+    let is_partitioned = |join: &HashJoinExec| *join.partition_mode() == PartitionMode::Partitioned;
+    let broadcasts = plan.is::<NestedLoopJoinExec>()
+        || plan.is::<CrossJoinExec>()
+        || plan.downcast_ref().is_some_and(|join| !is_partitioned(join));
+    let mut inputs: Vec<_> = plan.children().into_iter().cloned().collect();
+    if broadcasts && inputs[0].exists(may_vary)? {
+        let nothing = Arc::new(EmptyExec::new(inputs[0].schema()));
+        inputs[0] = UnionExec::try_new(vec![Arc::clone(&inputs[0]), nothing])?;
+    }
+    replace_children_if_necessary(plan, inputs)
+}
+
+fn may_vary(plan: &Plan) -> Result<bool> {
+    let end = plan.apply_expressions(&mut |expr| {
+        let is_volatile = expr.exists(|node| Ok(node.is_volatile_node()))?;
+        Ok(if is_volatile { TreeNodeRecursion::Stop } else { TreeNodeRecursion::Continue })
+    })?;
+    let is_limit =
+        plan.fetch().is_some() || plan.is::<GlobalLimitExec>() || plan.is::<LocalLimitExec>();
+    Ok(is_limit || end == TreeNodeRecursion::Stop)
 }
 
 /// The adaptive planner checks a join's inputs before it runs the rule that partitions them. That

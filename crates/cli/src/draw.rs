@@ -2,7 +2,7 @@
 
 use std::io::{self, Write};
 
-use mocona::relational::{self, Names, Relational};
+use mocona::relational::{Names, Relational, rounded};
 use mocona::{Plan, Tree};
 use serde::Serialize;
 
@@ -32,7 +32,7 @@ pub fn nodes(plan: &Plan<Relational>) -> Vec<Node> {
         }
         parents.extend(tree.inputs().iter().map(|_| index));
         let step = tree.op();
-        let operator = names.describe(&step.op).to_string();
+        let operator = names.describe(&step.op);
         nodes.push(Node {
             operator,
             rows: step.estimate.rows,
@@ -44,16 +44,12 @@ pub fn nodes(plan: &Plan<Relational>) -> Vec<Node> {
     nodes
 }
 
-pub fn text(plan: &Plan<Relational>) -> String {
-    relational::explain(plan).lines().map(|line| printable(line) + "\n").collect()
-}
-
 /// The plan as a tree, after a column of estimated rows and one of actual rows.
 pub fn comparison(nodes: &[Node]) -> String {
     let mut trees = Vec::new();
     for node in nodes.iter().rev() {
         let inputs: Vec<_> = node.inputs.iter().filter_map(|_| trees.pop()).collect();
-        trees.push(Tree::new(printable(&node.operator), inputs));
+        trees.push(Tree::new(&node.operator, inputs));
     }
     let mut text = format!("{:>12} {:>12}  operator\n", "estimated", "actual");
     for (node, line) in nodes.iter().zip(trees[0].to_string().lines()) {
@@ -94,8 +90,4 @@ fn escape(text: &str) -> String {
         }
     }
     label
-}
-
-fn rounded(number: f64) -> String {
-    if number < 1e12 { format!("{number:.0}") } else { format!("{number:.2e}") }
 }

@@ -197,7 +197,7 @@ impl Planned {
                 let space = if *exact { "exact" } else { "not exact" };
                 let query = messages::printable(&query);
                 writeln!(out, "{query}: {space}, {optimize_ms:.2} ms, {} groups", counts.groups)?;
-                writeln!(out, "{}", draw::text(plan))?;
+                writeln!(out, "{}", mocona::relational::explain(plan))?;
             }
             Format::Json => {
                 let line = json!({

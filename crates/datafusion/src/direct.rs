@@ -8,11 +8,17 @@ use std::sync::Arc;
 
 use datafusion::common::Result;
 use datafusion::common::tree_node::TreeNodeRecursion;
+use datafusion::config::ConfigOptions;
 use datafusion::execution::memory_pool::MemoryLimit;
 use datafusion::execution::{SendableRecordBatchStream, TaskContext};
 use datafusion::physical_expr::PhysicalExpr;
+use datafusion::physical_optimizer::PhysicalOptimizerRule;
 use datafusion::physical_plan::joins::{HashJoinExec, PartitionMode};
-use datafusion::physical_plan::{DisplayAs, DisplayFormatType, ExecutionPlan, PlanProperties};
+use datafusion::physical_plan::{
+    DisplayAs, DisplayFormatType, ExecutionPlan, PlanProperties, replace_children_if_necessary,
+};
+
+use crate::physical::{Method, Methods};
 
 /// Clearing this many slots takes less time than hashing one row.
 const SLOTS_PER_PROBE: f64 = 4.0;
@@ -21,24 +27,67 @@ const LEAST_SLOTS: usize = 1 << 18;
 /// They take four bytes each.
 const MOST_SLOTS: usize = 1 << 23;
 
-/// Runs a join with a wider range of keys for which it takes an array.
+/// It comes after DataFusion's rules, which would not see through its operator.
 #[derive(Debug)]
-pub(crate) struct DirectLookupExec {
-    join: Arc<dyn ExecutionPlan>,
-    slots: usize,
+pub(crate) struct LookUpDirectly(pub Arc<Methods>);
+
+impl PhysicalOptimizerRule for LookUpDirectly {
+    fn optimize(
+        &self,
+        plan: Arc<dyn ExecutionPlan>,
+        config: &ConfigOptions,
+    ) -> Result<Arc<dyn ExecutionPlan>> {
+        match config.execution.perfect_hash_join_small_build_threshold {
+            0 => Ok(plan),
+            usual => self.visit(plan, usual, usual),
+        }
+    }
+
+    fn name(&self) -> &str {
+        "mocona_direct_lookups"
+    }
+
+    fn schema_check(&self) -> bool {
+        true
+    }
 }
 
-impl DirectLookupExec {
-    /// `plan` under this operator, if it is a join that gains by it with so many rows to probe.
-    pub fn over(plan: &Arc<dyn ExecutionPlan>, probe: f64) -> Option<Arc<dyn ExecutionPlan>> {
-        let join = plan.downcast_ref::<HashJoinExec>()?;
-        let [(key, _)] = join.on() else { return None };
+impl LookUpDirectly {
+    /// A join hands its range down to its inputs, so one that wants the `usual` range needs an
+    /// operator too if it has `inherited` another.
+    #[recursive::recursive]
+    fn visit(
+        &self,
+        plan: Arc<dyn ExecutionPlan>,
+        usual: usize,
+        inherited: usize,
+    ) -> Result<Arc<dyn ExecutionPlan>> {
+        let slots =
+            plan.downcast_ref().map_or(inherited, |join| self.slots(join).unwrap_or(0).max(usual));
+        let inputs = plan.children().into_iter().map(|it| self.visit(Arc::clone(it), usual, slots));
+        let inputs = inputs.collect::<Result<_>>()?;
+        let join = replace_children_if_necessary(plan, inputs)?;
+        Ok(if slots == inherited { join } else { Arc::new(DirectLookupExec { join, slots }) })
+    }
+
+    /// The largest array that pays for a join, if one does.
+    fn slots(&self, join: &HashJoinExec) -> Option<usize> {
+        let ([(key, _)], Method::Hash { probe, .. }) = (join.on(), self.0.method(join)?) else {
+            return None;
+        };
         let slots = ((probe * SLOTS_PER_PROBE) as usize).min(MOST_SLOTS);
         let gains = slots >= LEAST_SLOTS
             && *join.partition_mode() == PartitionMode::CollectLeft
             && key.data_type(&join.left().schema()).ok()?.is_integer();
-        gains.then(|| Arc::new(DirectLookupExec { join: Arc::clone(plan), slots }) as _)
+        gains.then_some(slots)
     }
+}
+
+/// Runs a join with its own range of keys for which it takes an array.
+#[derive(Debug)]
+struct DirectLookupExec {
+    join: Arc<dyn ExecutionPlan>,
+    slots: usize,
 }
 
 impl DisplayAs for DirectLookupExec {
@@ -82,13 +131,12 @@ impl ExecutionPlan for DirectLookupExec {
         partition: usize,
         context: Arc<TaskContext>,
     ) -> Result<SendableRecordBatchStream> {
-        let mut config = context.session_config().clone();
-        let range = &mut config.options_mut().execution.perfect_hash_join_small_build_threshold;
         // Under a limit, the array might fail a query that a hash table would not.
-        if *range == 0 || matches!(context.memory_pool().memory_limit(), MemoryLimit::Finite(_)) {
+        if matches!(context.memory_pool().memory_limit(), MemoryLimit::Finite(_)) {
             return self.join.execute(partition, context);
         }
-        *range = self.slots.max(*range);
+        let mut config = context.session_config().clone();
+        config.options_mut().execution.perfect_hash_join_small_build_threshold = self.slots;
         let context = TaskContext::new(
             context.task_id(),
             context.session_id(),

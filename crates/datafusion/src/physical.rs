@@ -23,7 +23,7 @@ use rustc_hash::FxHashSet;
 use crate::Mocona;
 use crate::constants::HideConstants;
 use crate::deadlock::AvoidDeadlock;
-use crate::direct::DirectLookupExec;
+use crate::direct::LookUpDirectly;
 use crate::options::Options;
 use crate::passes::any_node;
 
@@ -102,10 +102,10 @@ pub(crate) fn repeats_a_name<'a>(schemas: impl IntoIterator<Item = &'a DFSchema>
 }
 
 #[derive(Debug)]
-struct Methods(HashMap<JoinName, Method>);
+pub(crate) struct Methods(HashMap<JoinName, Method>);
 
 impl Methods {
-    fn method(&self, join: &HashJoinExec) -> Option<Method> {
+    pub fn method(&self, join: &HashJoinExec) -> Option<Method> {
         let name = |key: &Arc<dyn PhysicalExpr>| Some(key.downcast_ref::<Column>()?.name().into());
         let (left, right) = join.on().first()?;
         self.0.get(&([name(left)?, name(right)?], *join.join_type())).copied()
@@ -140,35 +140,6 @@ impl PhysicalOptimizerRule for Methods {
 
     fn name(&self) -> &str {
         "mocona_join_methods"
-    }
-
-    fn schema_check(&self) -> bool {
-        true
-    }
-}
-
-/// It comes after DataFusion's rules, which would not see through its operator.
-#[derive(Debug)]
-struct LookUpDirectly(Arc<Methods>);
-
-impl PhysicalOptimizerRule for LookUpDirectly {
-    fn optimize(
-        &self,
-        plan: Arc<dyn ExecutionPlan>,
-        _config: &ConfigOptions,
-    ) -> Result<Arc<dyn ExecutionPlan>> {
-        let apply = |plan: Arc<dyn ExecutionPlan>| {
-            let direct = match plan.downcast_ref().and_then(|join| self.0.method(join)) {
-                Some(Method::Hash { probe, .. }) => DirectLookupExec::over(&plan, probe),
-                _ => None,
-            };
-            Ok(direct.map_or(Transformed::no(plan), Transformed::yes))
-        };
-        plan.transform_up(apply).data()
-    }
-
-    fn name(&self) -> &str {
-        "mocona_direct_lookups"
     }
 
     fn schema_check(&self) -> bool {

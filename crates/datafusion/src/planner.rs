@@ -75,7 +75,7 @@ impl Planner {
             Ok::<_, DataFusionError>((optimized, query, state))
         };
         let search = SpawnedTask::spawn_blocking(|| passes::on_large_stack(search));
-        let (optimized, query, state) = crate::statistics::join(search).await?;
+        let (optimized, query, state) = crate::task::join(search).await?;
         let plan = self.inner(&statement.with_query(query)?, &state).await?;
         self.explained(statement, plan, || explain::text(&optimized)).map(Some)
     }

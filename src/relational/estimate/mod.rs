@@ -71,6 +71,8 @@ struct Detail {
     changed: SmallVec<(ColumnId, Spread), 1>,
     /// The columns that an outer join pads, with the share of rows in which it does.
     padded: Vec<(ColumnSet, f64)>,
+    /// Whether the operator is the host's, and so may put other values under the same IDs.
+    is_opaque: bool,
     /// The operator and its weights, if it is a join graph.
     graph: Option<(Arc<JoinGraph>, Arc<Weights>)>,
 }
@@ -88,7 +90,7 @@ impl Estimate {
     }
 
     /// The weights, if this is the estimate of a [`JoinGraph`].
-    pub fn weights(&self) -> Option<&Arc<Weights>> {
+    pub(super) fn weights(&self) -> Option<&Arc<Weights>> {
         self.detail.as_ref()?.op().graph.as_ref().map(|(_, weights)| weights)
     }
 
@@ -99,7 +101,7 @@ impl Estimate {
         let (Some(column), mut next) = (value.as_column(), self.detail.as_ref()) else {
             return equal;
         };
-        while let Some(tree) = next {
+        while let Some(tree) = next.filter(|tree| !tree.op().is_opaque) {
             let classes = tree.op().graph.iter().flat_map(|(graph, _)| &graph.classes);
             for class in classes.filter(|class| class.iter().any(|member| member.column == column))
             {

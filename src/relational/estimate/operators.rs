@@ -35,7 +35,11 @@ pub(super) fn estimate(op: &Op, inputs: &[&Estimate]) -> Estimate {
         Op::Limit { skip, fetch } => {
             (inputs[0].rows - *skip as f64).min(fetch.map_or(f64::INFINITY, |fetch| fetch as f64))
         }
-        Op::Opaque(opaque) => host(opaque, inputs, &mut detail),
+        Op::Opaque(opaque) => {
+            detail.is_opaque = true;
+            host(opaque, inputs, &mut detail)
+        }
+        // On one worker. The model allows for more.
         Op::TopN(_, rows) => return inputs[0].at_most(*rows as f64),
         Op::OrderBy(_) | Op::Sort(_) | Op::Shuffle(_) | Op::Broadcast | Op::Gather(_) => {
             return inputs[0].clone();

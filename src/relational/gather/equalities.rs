@@ -3,6 +3,7 @@
 use rustc_hash::FxHashMap;
 
 use super::region::Region;
+use crate::relational::components::Components;
 use crate::relational::logic::deduplicate;
 use crate::relational::{ColumnId, ColumnSet, Comparison, Member, Scalar};
 
@@ -10,10 +11,10 @@ use crate::relational::{ColumnId, ColumnSet, Comparison, Member, Scalar};
 /// members would take quadratic time and space.
 const MOST_COPIED_TESTS: usize = 8;
 
-/// A union-find over the columns of a region.
+/// The equal columns of a region.
 pub(super) struct Equalities {
     first: u32,
-    parents: Vec<u32>,
+    classes: Components,
     /// The columns that are in some equality.
     equated: ColumnSet,
     /// Keys of joins for which a right row matters only if it equals a left one, inputs first.
@@ -23,14 +24,14 @@ pub(super) struct Equalities {
 impl Equalities {
     pub fn new(region: &Region<'_>) -> Self {
         let span = region.column_span();
-        let (first, parents) = (span.start, span.collect());
-        Equalities { first, parents, equated: ColumnSet::default(), one_way: Vec::new() }
+        let (first, classes) = (span.start, Components::new(span.len()));
+        Equalities { first, classes, equated: ColumnSet::default(), one_way: Vec::new() }
     }
 
     pub fn equate(&mut self, a: ColumnId, b: ColumnId) {
         self.equated.extend([a, b]);
-        let (a, b) = (self.root(a), self.root(b));
-        *self.parent(a.max(b).0) = a.min(b).0;
+        let [a, b] = [a, b].map(|column| (column.0 - self.first) as usize);
+        self.classes.unite(a, b);
     }
 
     /// Lets what is known of `left` be required of `right`, but not the other way round.
@@ -39,20 +40,8 @@ impl Equalities {
         self.one_way.push([left, right]);
     }
 
-    fn parent(&mut self, column: u32) -> &mut u32 {
-        &mut self.parents[(column - self.first) as usize]
-    }
-
-    fn root(&mut self, ColumnId(mut column): ColumnId) -> ColumnId {
-        loop {
-            let parent = *self.parent(column);
-            if parent == column {
-                return ColumnId(column);
-            }
-            let grandparent = *self.parent(parent);
-            *self.parent(column) = grandparent;
-            column = grandparent;
-        }
+    fn root(&mut self, column: ColumnId) -> ColumnId {
+        ColumnId(self.first + self.classes.find((column.0 - self.first) as usize) as u32)
     }
 
     /// The classes that span several leaves, each leaf numbered by `rank`. Adds to each leaf's

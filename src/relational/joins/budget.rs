@@ -3,9 +3,10 @@
 //! The budget is spent before the search starts, by choosing the space to search. One that counted
 //! finished work would vary with threads and pruning, and so would the plan.
 
-use super::links::{Components, Link};
+use super::links::Link;
 use super::partition::Adjacency;
 use super::set::Part;
+use crate::relational::components::Components;
 
 /// How hard to look for the best join order.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]

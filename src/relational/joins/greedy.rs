@@ -8,19 +8,19 @@ use super::set::Part;
 /// Joins, inputs first. With `n` leaves, a number below `n` is a leaf, and `n + i` is join `i`.
 pub(super) type Joins = Vec<[usize; 2]>;
 
-/// The leaves that have been joined so far, in clusters. Each is named after one of its leaves.
-struct Clusters {
+/// The leaves that have been joined so far, as subtrees. Each is named after one of its leaves.
+struct Forest {
     of_leaf: Vec<usize>,
     members: Vec<Vec<usize>>,
     rows: Vec<Magnitude>,
-    /// The number that stands for each cluster in the tree.
+    /// The number that stands for each subtree in the tree.
     node: Vec<usize>,
 }
 
 #[derive(Clone, Copy)]
-struct Cluster<'a>(&'a Clusters, usize);
+struct Subtree<'a>(&'a Forest, usize);
 
-impl Part for Cluster<'_> {
+impl Part for Subtree<'_> {
     fn len(&self) -> usize {
         self.0.members[self.1].len()
     }
@@ -34,7 +34,7 @@ impl Part for Cluster<'_> {
     }
 }
 
-/// Two clusters that could be joined.
+/// Two subtrees that could be joined.
 struct Pair {
     ends: [usize; 2],
     selectivity: Magnitude,
@@ -42,10 +42,10 @@ struct Pair {
     barred: bool,
 }
 
-impl Clusters {
+impl Forest {
     fn new(problem: &Problem) -> Self {
         let leaves = 0..problem.leaves.len();
-        Clusters {
+        Forest {
             of_leaf: leaves.clone().collect(),
             members: leaves.clone().map(|leaf| vec![leaf]).collect(),
             rows: problem.leaves.iter().map(|leaf| leaf.magnitude).collect(),
@@ -54,7 +54,7 @@ impl Clusters {
     }
 
     fn pair(&self, problem: &Problem, a: usize, b: usize) -> Pair {
-        let selectivity = problem.selectivity(&Cluster(self, a), &Cluster(self, b));
+        let selectivity = problem.selectivity(&Subtree(self, a), &Subtree(self, b));
         Pair { ends: [a, b], selectivity, barred: false }
     }
 
@@ -63,12 +63,12 @@ impl Clusters {
     }
 
     fn may_join(&self, problem: &Problem, ends: [usize; 2]) -> bool {
-        let [a, b] = ends.map(|cluster| Cluster(self, cluster));
+        let [a, b] = ends.map(|subtree| Subtree(self, subtree));
         problem.orient(a, b).is_some()
             && !problem.is_dead_end(a.len() + b.len(), |leaf| a.contains(leaf) || b.contains(leaf))
     }
 
-    /// Joins a pair. Returns the cluster that is gone, and the one that has taken it in.
+    /// Joins a pair. Returns the subtree that is gone, and the one that has taken it in.
     fn join(&mut self, pair: &Pair, tree: &mut Greedy) -> (usize, usize) {
         let [a, b] = pair.ends;
         let (gone, kept) =
@@ -83,7 +83,7 @@ impl Clusters {
         (gone, kept)
     }
 
-    /// Joins two clusters that need not be linked. Returns the one that has taken in the other.
+    /// Joins two subtrees that need not be linked. Returns the one that has taken in the other.
     fn cross(&mut self, problem: &Problem, a: usize, b: usize, tree: &mut Greedy) -> usize {
         tree.links.push((a.min(b), a.max(b)));
         self.join(&self.pair(problem, a, b), tree).1
@@ -104,10 +104,10 @@ impl Greedy {
     pub fn new(problem: &Problem, links: &[Link]) -> Self {
         attempt(problem, links).unwrap_or_else(|| {
             let mut tree = Greedy::start(problem, links);
-            let mut clusters = Clusters::new(problem);
-            let mut cluster_of: Vec<usize> = (0..problem.leaves.len()).collect();
+            let mut forest = Forest::new(problem);
+            let mut subtree_of: Vec<usize> = (0..problem.leaves.len()).collect();
             for &[a, b] in &problem.graph.written {
-                cluster_of.push(clusters.cross(problem, cluster_of[a], cluster_of[b], &mut tree));
+                subtree_of.push(forest.cross(problem, subtree_of[a], subtree_of[b], &mut tree));
             }
             tree
         })
@@ -121,44 +121,42 @@ impl Greedy {
 
 fn attempt(problem: &Problem, links: &[Link]) -> Option<Greedy> {
     let count = problem.leaves.len();
-    let (mut clusters, mut tree) = (Clusters::new(problem), Greedy::start(problem, links));
-    let mut pairs: Vec<Pair> = links.iter().map(|&(a, b)| clusters.pair(problem, a, b)).collect();
-    // For each cluster, the last join after which it was paired anew.
+    let (mut forest, mut tree) = (Forest::new(problem), Greedy::start(problem, links));
+    let mut pairs: Vec<Pair> = links.iter().map(|&(a, b)| forest.pair(problem, a, b)).collect();
+    // For each subtree, the last join after which it was paired anew.
     let mut paired = vec![usize::MAX; count];
     while !pairs.is_empty() {
-        let best = pairs
-            .iter_mut()
-            .filter(|pair| !pair.barred)
-            .min_by_key(|pair| clusters.rows_of(pair))?;
-        if !clusters.may_join(problem, best.ends) {
+        let best =
+            pairs.iter_mut().filter(|pair| !pair.barred).min_by_key(|pair| forest.rows_of(pair))?;
+        if !forest.may_join(problem, best.ends) {
             best.barred = true;
             continue;
         }
-        let (gone, kept) = clusters.join(best, &mut tree);
+        let (gone, kept) = forest.join(best, &mut tree);
         let other =
             |pair: &Pair, end| pair.ends.iter().position(|&e| e == end).map(|i| pair.ends[1 - i]);
-        // Only the neighbours of the cluster that is gone see other conditions than before.
+        // Only the neighbours of the subtree that is gone see other conditions than before.
         let stale = pairs.extract_if(.., |pair| pair.ends.contains(&gone));
         let mut near: Vec<usize> = stale.filter_map(|pair| other(&pair, gone)).collect();
-        near.retain(|&cluster| cluster != kept);
+        near.retain(|&subtree| subtree != kept);
         if !near.is_empty() || !problem.graph.edges.is_empty() {
-            near.iter().for_each(|&cluster| paired[cluster] = tree.joins.len());
+            near.iter().for_each(|&subtree| paired[subtree] = tree.joins.len());
             pairs.retain_mut(|pair| {
                 let neighbour = other(pair, kept);
                 pair.barred &= neighbour.is_none();
-                neighbour.is_none_or(|cluster| paired[cluster] != tree.joins.len())
+                neighbour.is_none_or(|subtree| paired[subtree] != tree.joins.len())
             });
         }
-        pairs.extend(near.into_iter().map(|cluster| clusters.pair(problem, kept, cluster)));
+        pairs.extend(near.into_iter().map(|subtree| forest.pair(problem, kept, subtree)));
     }
     // What no condition connects is crossed, the two smallest first.
-    let mut apart: Vec<usize> = (0..count).filter(|&c| !clusters.members[c].is_empty()).collect();
-    apart.sort_by_key(|&cluster| std::cmp::Reverse(clusters.rows[cluster]));
+    let mut apart: Vec<usize> = (0..count).filter(|&c| !forest.members[c].is_empty()).collect();
+    apart.sort_by_key(|&subtree| std::cmp::Reverse(forest.rows[subtree]));
     while let [.., a, b] = apart[..] {
-        clusters.may_join(problem, [a, b]).then_some(())?;
-        let kept = clusters.cross(problem, a, b, &mut tree);
+        forest.may_join(problem, [a, b]).then_some(())?;
+        let kept = forest.cross(problem, a, b, &mut tree);
         apart.truncate(apart.len() - 2);
-        apart.insert(apart.partition_point(|&c| clusters.rows[c] > clusters.rows[kept]), kept);
+        apart.insert(apart.partition_point(|&c| forest.rows[c] > forest.rows[kept]), kept);
     }
     Some(tree)
 }

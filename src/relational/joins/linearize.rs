@@ -1,7 +1,7 @@
 //! Good left-deep orders, by the IKKBZ algorithm over a spanning tree of the most selective links.
 
-use super::links::Components;
 use super::magnitude::Magnitude;
+use crate::relational::components::Components;
 
 /// A run of items that stay together in the order.
 #[derive(Clone, Copy)]

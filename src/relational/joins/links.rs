@@ -1,6 +1,7 @@
 //! Which leaves may be joined without a needless cross product.
 
 use super::problem::Problem;
+use crate::relational::components::Components;
 use crate::relational::{Edge, JoinGraph, Leaves};
 
 /// Two leaves that a condition connects, the lower first.
@@ -14,30 +15,6 @@ const WIDEST: usize = 64;
 pub(super) fn are_complete(graph: &JoinGraph) -> bool {
     graph.classes.iter().all(|class| class.len() <= WIDEST)
         && graph.predicates.iter().all(|predicate| predicate.leaves.len() <= WIDEST)
-}
-
-/// Disjoint sets of numbers, for finding what is connected.
-pub(super) struct Components(Vec<usize>);
-
-impl Components {
-    pub fn new(count: usize) -> Self {
-        Components((0..count).collect())
-    }
-
-    pub fn find(&mut self, mut item: usize) -> usize {
-        while self.0[item] != item {
-            self.0[item] = self.0[self.0[item]];
-            item = self.0[item];
-        }
-        item
-    }
-
-    /// Returns whether the two were apart.
-    pub fn unite(&mut self, a: usize, b: usize) -> bool {
-        let (a, b) = (self.find(a), self.find(b));
-        self.0[a.max(b)] = a.min(b);
-        a != b
-    }
 }
 
 /// The graph's links, sorted. A class or a predicate links each with each: every valid

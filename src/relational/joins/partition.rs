@@ -41,6 +41,12 @@ impl<const N: usize> Adjacency<N> {
         self.0[leaf]
     }
 
+    /// The neighbours of all leaves in `set`.
+    #[inline]
+    pub fn around(&self, set: Set<N>) -> Set<N> {
+        set.iter().fold(Set::EMPTY, |all, leaf| all | self.of(leaf))
+    }
+
     /// The leaves of `within` that `start` reaches. The walk ends early once it has all `wanted`.
     #[inline(always)]
     pub fn reach(&self, start: usize, within: Set<N>, wanted: Set<N>) -> Set<N> {
@@ -111,8 +117,7 @@ impl<const N: usize> Adjacency<N> {
                     return count;
                 }
                 let barred = barred | near;
-                let beyond =
-                    |set: Set<N>| set.iter().fold(Set::EMPTY, |all, l| all | self.of(l)) - barred;
+                let beyond = |set: Set<N>| self.around(set) - barred;
                 let mut added = if beyond(near).is_empty() { near } else { Set::EMPTY };
                 while added != near {
                     added = added.next_subset(near);

@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use smallvec::SmallVec;
 
+use super::exchanges::{self, Source};
 use super::magnitude::Magnitude;
-use super::moves::{self, Source};
 use super::rates::Shares;
 use super::set::Part;
 use crate::relational::{
@@ -67,7 +67,7 @@ impl Problem {
                 magnitude: Magnitude::of(rows),
                 cost: input.cost,
                 unavoidable: input.cost + shares.input(read),
-                source: Source::of_leaf(input.estimate),
+                source: Source::of_leaf(input),
                 columns: input.estimate.columns.clone(),
                 conditions: SmallVec::new(),
             }
@@ -123,16 +123,16 @@ impl Problem {
         if self.model.cluster().is_none() {
             return Cost::new(self.model.cost().join_floor(left, right, rows));
         }
-        self.shares.join(left, right, rows) + self.moves(leaves(), inputs)
+        self.shares.join(left, right, rows) + self.exchanges(leaves(), inputs)
     }
 
     /// What those exchanges, and the work that they repeat, add to the shares of a join.
     #[inline]
-    pub fn moves(&self, leaves: [Option<usize>; 2], rows: [f64; 2]) -> Cost {
+    pub fn exchanges(&self, leaves: [Option<usize>; 2], rows: [f64; 2]) -> Cost {
         let Some(cluster) = self.model.cluster() else { return Cost::ZERO };
         let input =
             |at: usize| (leaves[at].map_or(Source::Join, |it| self.leaves[it].source), rows[at]);
-        moves::least(cluster, &self.shares.rates, [input(0), input(1)])
+        exchanges::least(cluster, &self.shares.rates, [input(0), input(1)])
     }
 
     /// The conditions that apply where two parts meet, in the graph's order.

@@ -1,10 +1,11 @@
 //! The narrow space: a group for each connected run of items in a block.
 
+use crate::relational::components::Components;
 use std::ops::ControlFlow;
 use std::sync::Arc;
 
 use super::blocks::{Block, Layout, Span};
-use super::links::{Components, Link};
+use super::links::Link;
 use super::magnitude::Magnitude;
 use super::problem::Problem;
 use super::set::Part;

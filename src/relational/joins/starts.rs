@@ -79,10 +79,10 @@ impl Starts {
             let set = start.set | Set::single(leaf);
             let (rows, smaller) =
                 (rows.of(problem, set), start.rows.min(problem.leaves[leaf].rows));
-            let moves = problem
-                .moves([start.set.only(), Some(leaf)], [start.rows, problem.leaves[leaf].rows]);
+            let exchanges = problem
+                .exchanges([start.set.only(), Some(leaf)], [start.rows, problem.leaves[leaf].rows]);
             Start {
-                cost: start.cost + shares.smaller(smaller) + moves + shares.intermediate(rows),
+                cost: start.cost + shares.smaller(smaller) + exchanges + shares.intermediate(rows),
                 set,
                 rows,
             }
@@ -96,8 +96,7 @@ impl Starts {
         let mut lengths = vec![Cheapest::new(count, &mut starts, Cost::INFINITE)];
         let overlapping = starts.iter().map(|pair| lengths[0].sets.meeting(pair.set)).collect();
         for _ in 3..=LONGEST.min(count / LEAVES_PER_STEP) {
-            let near =
-                |set: Set<N>| set.iter().fold(Set::EMPTY, |all, l| all | adjacency.of(l)) - set;
+            let near = |set: Set<N>| adjacency.around(set) - set;
             let longer =
                 starts.iter().flat_map(|it| near(it.set).iter().map(|leaf| grow(it, leaf)));
             starts = longer.collect();

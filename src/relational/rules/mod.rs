@@ -31,7 +31,7 @@ pub fn rewrite_rules() -> Vec<Rule<Relational>> {
 
 /// The rules of the search. They order the joins of a graph, move aggregates among them, choose an
 /// algorithm for each operator, and sort and exchange rows where that is required.
-pub fn search_rules(budget: Budget) -> Vec<Rule<Relational>> {
+pub(super) fn search_rules(budget: Budget) -> Vec<Rule<Relational>> {
     let join = |name, implement: fn(&mut Call<'_, Relational>)| {
         Rule::implementation(name, Pattern::op(OpKind::Join), implement)
     };

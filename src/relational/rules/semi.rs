@@ -45,8 +45,9 @@ pub(super) fn make_inner(call: &mut Call<'_, Relational>) {
             }
         }
         new.graph.classes.sort_unstable();
-        let result = new.build(call);
-        call.emit_handle(result);
+        // The keys stay hidden, or a parent might ask the semi join for them.
+        let (input, columns) = (new.build(call), &call.facts(call.handle(0)).columns);
+        call.emit(Op::Project(columns.iter().map(Output::keep).collect()), [input]);
     }
 }
 

@@ -1,9 +1,13 @@
 //! A cluster gives the right answers.
 
+use std::time::Duration;
+
 use fastrand::Rng;
+use tempfile::TempDir;
+use tokio::time::timeout;
 
 use crate::compare::{expected, fault, seeds, unoptimized, writers};
-use crate::processes::Optimizer;
+use crate::processes::{Cluster, Optimizer};
 use crate::support::{Session, Storage, files, read, run, shared, store, tpch};
 use crate::{client, slt, sql, start};
 
@@ -57,5 +61,55 @@ async fn random_queries_give_the_answers_of_an_unoptimized_run() {
     println!("{compared} queries compared");
     assert_eq!(faults, [0; 0], "the seeds with a fault");
     assert!(compared > 0);
+    cluster.stop().unwrap();
+}
+
+/// A cluster with 3,000 numbers in three partitions, and ten in one.
+async fn numbers() -> (Cluster, Session, TempDir) {
+    let (cluster, tables) = (start(Optimizer::Mocona).await, Session::new());
+    let script = "CREATE TABLE few AS SELECT value AS n FROM range(10);
+                  CREATE TABLE many AS SELECT value % 20 AS n, value AS id FROM range(3000)";
+    tables.run(script).await;
+    let files = store(&tables.context, Storage::Parquet).await;
+    let session = client(&cluster, &tables).await;
+    (cluster, session, files)
+}
+
+/// The numbers of `many`, shuffled so that each task of the next stage has some.
+const SPREAD: &str = "(SELECT id, min(n) AS n FROM many GROUP BY id) spread";
+
+#[tokio::test(flavor = "multi_thread")]
+async fn every_task_sees_the_same_broadcast_rows() {
+    let (cluster, session, _files) = numbers().await;
+    let drawn = "(SELECT n, random() AS r FROM few) drawn";
+    let query = format!("SELECT count(DISTINCT r) FROM {SPREAD} JOIN {drawn} USING (n)");
+    assert_eq!(session.run(&query).await, [["10"]]);
+    cluster.stop().unwrap();
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn nested_loops_answer_once_for_each_row_that_they_keep() {
+    let (cluster, session, _files) = numbers().await;
+    let query = format!("SELECT count(*) FROM few FULL JOIN {SPREAD} ON few.n > spread.id + 5");
+    assert_eq!(session.run(&query).await, [[(10 + 6 + 2996).to_string()]]);
+    cluster.stop().unwrap();
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_shuffle_without_rows_is_run_only_once() {
+    let (cluster, session, _files) = numbers().await;
+    let none = "(SELECT * FROM many WHERE n + id < 0) empty";
+    for (query, count) in [
+        (format!("SELECT count(few.n) FROM few FULL JOIN {none} ON few.n = empty.id"), "10"),
+        (
+            format!(
+                "SELECT count(r) FROM (SELECT rank() OVER (PARTITION BY n ORDER BY id) r FROM {SPREAD} WHERE n + id < 0)"
+            ),
+            "0",
+        ),
+    ] {
+        let rows = timeout(Duration::from_secs(60), session.run(&query)).await;
+        assert_eq!(rows.expect("it hangs"), [[count]]);
+    }
     cluster.stop().unwrap();
 }

@@ -210,7 +210,7 @@ impl Catalog {
 
     /// Parses a statement and resolves its names.
     pub async fn bind(&mut self, statement: &Statement) -> Result<LogicalPlan> {
-        if !self.unopened.is_empty() {
+        if !(self.unopened.is_empty() && self.copied.is_empty()) {
             self.open_for(statement).await;
         }
         // A quoted name keeps its case. One that is not found is folded, if a file's own name was.

@@ -106,13 +106,15 @@ impl Exporter<'_> {
 }
 
 fn hashing(inputs: &[Plan<Relational>], is_swapped: bool) -> Method {
-    let is_hashed =
-        |it: &Plan<Relational>| matches!(it.op().provided.distribution, Distribution::Hashed(_));
-    let is_partitioned = inputs.iter().all(is_hashed);
-    Method::Hash {
-        mode: if is_partitioned { PartitionMode::Partitioned } else { PartitionMode::CollectLeft },
-        probe: inputs[usize::from(!is_swapped)].op().estimate.rows,
-    }
+    let (build, probe) =
+        (inputs[usize::from(is_swapped)].op(), inputs[usize::from(!is_swapped)].op());
+    let mode = match build.provided.distribution {
+        Distribution::Hashed(_) => PartitionMode::Partitioned,
+        Distribution::Replicated | Distribution::Single => PartitionMode::CollectLeft,
+        // A plan for one worker says nothing of partitions.
+        Distribution::Any => PartitionMode::Auto,
+    };
+    Method::Hash { mode, probe: probe.estimate.rows }
 }
 
 fn join_type(kind: JoinKind) -> JoinType {

@@ -17,6 +17,9 @@ use mocona::relational::{Aggregate, Function, Op, Scalar};
 use super::scope::Scope;
 use super::{COMPARISONS, Importer, Outputs, Relation, unalias};
 
+/// A larger argument is not looked into, since finding the type of each node takes cubic time.
+const MOST_NODES: usize = 64;
+
 impl<'a> Importer<'a> {
     pub(super) fn aggregate(&mut self, aggregate: &'a df::Aggregate) -> Result<Relation<'a>> {
         let input = self.relation(&aggregate.input)?;
@@ -74,7 +77,10 @@ fn cannot_fail(aggregate: &Expr, input: &DFSchema) -> bool {
         Expr::BinaryExpr(it) if COMPARISONS.iter().any(|(op, _)| *op == it.op) => true,
         Expr::Cast(cast) => {
             let room = capacity(cast.field.data_type());
-            digits(&cast.expr, input).zip(room).is_some_and(|(needed, room)| needed <= room)
+            // Rounding may carry into one more digit.
+            digits(&cast.expr, input)
+                .zip(room)
+                .is_some_and(|(needed, room)| needed < room || room.is_infinite())
         }
         Expr::BinaryExpr(_) => match node.get_type(input) {
             // Integers wrap around and floats become infinite, but decimals fail.
@@ -85,7 +91,13 @@ fn cannot_fail(aggregate: &Expr, input: &DFSchema) -> bool {
         },
         _ => false,
     };
-    aggregate.exists(|node| Ok(!is_safe(node))).is_ok_and(|may_fail| !may_fail)
+    let mut nodes = 0;
+    let is_large = aggregate.exists(|_| {
+        nodes += 1;
+        Ok(nodes > MOST_NODES)
+    });
+    matches!(is_large, Ok(false))
+        && matches!(aggregate.exists(|node| Ok(!is_safe(node))), Ok(false))
 }
 
 /// How many digits a type of number has room for before its point.
@@ -101,7 +113,6 @@ fn capacity(number: &DataType) -> Option<f64> {
 }
 
 /// The decimal logarithm of the greatest magnitude of some arithmetic, unless it may divide by zero.
-#[recursive::recursive]
 fn digits(expr: &Expr, input: &DFSchema) -> Option<f64> {
     let of = |operand| digits(operand, input);
     let room = capacity(&expr.get_type(input).ok()?)?;
@@ -114,10 +125,15 @@ fn digits(expr: &Expr, input: &DFSchema) -> Option<f64> {
         Expr::BinaryExpr(BinaryExpr { left, op, right }) => match op {
             Operator::Plus | Operator::Minus => Some(of(left)?.max(of(right)?) + 2f64.log10()),
             Operator::Multiply => Some(of(left)? + of(right)?),
-            // The least integer overflows when it is divided by -1.
-            Operator::Divide if matches!(**right, Expr::Literal(..)) && of(right)? > 0.0 => {
-                of(left)
-            }
+            // The least integer overflows when it is divided by -1. A decimal is first multiplied
+            // by the scale of its divisor.
+            Operator::Divide if of(right)? > 0.0 => match **right {
+                Expr::Literal(ScalarValue::Decimal128(_, _, scale), _) => {
+                    Some(of(left)? + f64::from(scale))
+                }
+                Expr::Literal(..) => of(left),
+                _ => None,
+            },
             _ => None,
         },
         _ => Some(room),

@@ -1,5 +1,6 @@
 //! Statistics from every row, in one pass and bounded memory.
 
+use crate::task::join;
 use std::sync::Arc;
 
 use datafusion::arrow::array::{
@@ -19,7 +20,7 @@ use futures::{StreamExt, TryFutureExt, TryStreamExt};
 
 use super::Collector;
 use super::referrers::{self, Analyzed, AnalyzedColumn};
-use super::sample::{Values, join};
+use super::sample::Values;
 use super::summary::{Extremes, Summary, hashes};
 use crate::catalog::StatsFile;
 use crate::catalog::stats_file::{Count, TableStats};

@@ -26,7 +26,6 @@ use rustc_hash::FxBuildHasher;
 use tokio::sync::Mutex;
 
 pub use self::analyze::{Progress, analyze};
-pub(crate) use self::sample::join;
 use self::source::Source;
 use self::summary::Summary;
 pub(crate) use self::value::value;

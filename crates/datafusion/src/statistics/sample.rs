@@ -3,12 +3,13 @@
 //! Single rows cannot be picked cheaply from a file, so a large table is read in a few blocks of
 //! adjacent rows, spread evenly. The blocks depend on the data alone, and so does the plan.
 
+use crate::task::join;
 use std::sync::Arc;
 
 use datafusion::arrow::array::{Array, ArrayRef, RecordBatch};
 use datafusion::arrow::compute::concat;
 use datafusion::common::runtime::SpawnedTask;
-use datafusion::common::{DataFusionError, Result, internal_err};
+use datafusion::common::{Result, internal_err};
 use datafusion::datasource::listing::PartitionedFile;
 use datafusion::datasource::physical_plan::parquet::ParquetRowSelection;
 use datafusion::datasource::physical_plan::{FileGroup, FileScanConfig, FileScanConfigBuilder};
@@ -227,9 +228,4 @@ fn read(
         }
         Ok(batches)
     }))
-}
-
-/// Waits for a task, and takes a panic in it for an error.
-pub(crate) async fn join<T: 'static>(task: SpawnedTask<Result<T>>) -> Result<T> {
-    task.join().await.map_err(|error| DataFusionError::ExecutionJoin(Box::new(error)))?
 }

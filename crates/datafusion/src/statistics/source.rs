@@ -107,8 +107,7 @@ impl Source {
                 .collect()
         };
         // Tables are summarized side by side, and not on a thread that other queries wait for.
-        let summaries: Result<_> =
-            super::sample::join(SpawnedTask::spawn_blocking(summarize)).await;
+        let summaries: Result<_> = crate::task::join(SpawnedTask::spawn_blocking(summarize)).await;
         Ok((Some(rows), summaries?))
     }
 }

@@ -189,6 +189,7 @@ async fn an_aggregate_moves_below_a_join_unless_its_argument_can_fail() {
         "count(DISTINCT item)",
         "sum(1 / (item + 1))",
         "sum(CAST(item AS TINYINT))",
+        "sum(CAST(item AS DECIMAL(30, 2)) / CAST(1.5 AS DECIMAL(20, 18)))",
         "sum(CAST(item AS DECIMAL(30, 0)) * CAST(sale.id AS DECIMAL(30, 0)) * 1000)",
     ] {
         assert!(!is_moved(call).await, "{call}");

@@ -1,8 +1,8 @@
 //! The least that a join pays on a cluster to bring its inputs together.
 
 use super::rates::Shares;
-use crate::Cost;
-use crate::relational::{Cluster, Distribution, Estimate, JoinRates};
+use crate::relational::{Cluster, Distribution, JoinRates, Relational};
+use crate::{Cost, Input};
 
 /// What it takes to have an input of a join hashed, or on every worker.
 #[derive(Clone, Copy, PartialEq)]
@@ -16,8 +16,8 @@ pub(super) enum Source {
 }
 
 impl Source {
-    pub fn of_leaf(leaf: &Estimate) -> Source {
-        match leaf.scan() {
+    pub fn of_leaf(leaf: &Input<'_, Relational>) -> Source {
+        match leaf.estimate.scan().filter(|_| leaf.provided.distribution == Distribution::Any) {
             Some(scan) if scan.table.layout.distribution == Distribution::Any => Source::Table,
             _ => Source::Unknown,
         }
