@@ -3,16 +3,19 @@
 //! One call puts it in a [`scheduler`], which then chooses the order of joins, where aggregates go
 //! and which rows move, all in one search. Another readies a [`client`]. Executors need nothing.
 
-mod empty;
+mod broadcast;
 mod stages;
 
 use std::sync::Arc;
 
-use ballista_core::config::BALLISTA_ADAPTIVE_JOIN_ENABLED;
+use ballista_core::config::{
+    BALLISTA_ADAPTIVE_PLANNER_ENABLED, BALLISTA_BROADCAST_JOIN_THRESHOLD_BYTES,
+};
+use ballista_core::extension::SessionConfigExt;
 use ballista_core::utils::{default_config_producer, default_session_builder};
 use ballista_scheduler::config::SchedulerConfig;
-use datafusion::execution::SessionStateBuilder;
-use datafusion::prelude::SessionConfig;
+use datafusion::common::Result;
+use datafusion::execution::{SessionState, SessionStateBuilder};
 use mocona::relational::Cluster;
 use mocona_datafusion::{Mocona, Options};
 
@@ -32,7 +35,7 @@ pub fn plugin() -> Mocona {
 /// Like [`scheduler`], with a choice of costs, statistics and threads.
 #[must_use]
 pub fn scheduler_with(mut config: SchedulerConfig, mocona: Mocona) -> SchedulerConfig {
-    let mocona = mocona.for_remote_execution(stages::FitForStages);
+    let mocona = mocona.for_remote_execution();
     let produce =
         config.override_config_producer.take().unwrap_or(Arc::new(default_config_producer));
     let build = config.override_session_builder.take().unwrap_or(Arc::new(default_session_builder));
@@ -43,9 +46,9 @@ pub fn scheduler_with(mut config: SchedulerConfig, mocona: Mocona) -> SchedulerC
             session
         }))
         .with_override_session_builder(Arc::new(move |session| {
-            let state = build(keep_choices(session)?)?;
-            let id = state.session_id().to_owned();
-            Ok(mocona.install(SessionStateBuilder::from(state).with_session_id(id)).build())
+            let state = build(session)?;
+            let is_enabled = Options::of(state.config_options()).enabled;
+            if is_enabled { Ok(mocona.install(keeping_choices(state)?).build()) } else { Ok(state) }
         }))
 }
 
@@ -58,15 +61,27 @@ pub fn client(builder: SessionStateBuilder) -> SessionStateBuilder {
     Mocona::install_client(builder)
 }
 
-/// Stops Ballista from choosing each join's algorithm, sides and exchanges anew between stages.
-fn keep_choices(mut session: SessionConfig) -> datafusion::error::Result<SessionConfig> {
-    let options = session.options_mut();
-    if Options::of(options).enabled {
-        options.set(BALLISTA_ADAPTIVE_JOIN_ENABLED, "false")?;
-        options.optimizer.join_reordering = false;
-        options.optimizer.prefer_hash_join = true;
+/// A session whose stages have the joins and the exchanges that mocona chose.
+fn keeping_choices(mut state: SessionState) -> Result<SessionStateBuilder> {
+    let may_broadcast = state.config().ballista_config().broadcast_join_threshold_bytes() > 0;
+    let options = state.config_mut().options_mut();
+    // The adaptive planner would choose anew after each stage. With joins that are already chosen,
+    // it can also shuffle an empty input for ever, and run a branch of a union in every task.
+    options.set(BALLISTA_ADAPTIVE_PLANNER_ENABLED, "false")?;
+    options.optimizer.prefer_hash_join = true;
+    if may_broadcast {
+        options.set(BALLISTA_BROADCAST_JOIN_THRESHOLD_BYTES, &broadcast::THRESHOLD.to_string())?;
     }
-    Ok(session)
+
+    // This one makes semi joins of some inner joins, whose left input cannot then be broadcast.
+    let mut logical = state.optimizers().to_vec();
+    logical.retain(|rule| rule.name() != "eliminate_join");
+    let mut physical = state.physical_optimizers().to_vec();
+    physical.insert(0, Arc::new(stages::FitForStages));
+    physical.push(Arc::new(broadcast::MarkBroadcasts));
+    let id = state.session_id().to_owned();
+    let builder = SessionStateBuilder::from(state).with_session_id(id);
+    Ok(builder.with_optimizer_rules(logical).with_physical_optimizer_rules(physical))
 }
 
 /// Compiles the snippets of the manual.

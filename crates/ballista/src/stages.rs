@@ -5,27 +5,23 @@ use std::sync::Arc;
 use datafusion::common::tree_node::{Transformed, TransformedResult, TreeNode, TreeNodeRecursion};
 use datafusion::common::{JoinType, Result};
 use datafusion::config::ConfigOptions;
+use datafusion::datasource::memory::MemorySourceConfig;
 use datafusion::functions::math::random;
 use datafusion::logical_expr::Operator;
 use datafusion::physical_expr::expressions::{BinaryExpr, Column, case, lit};
 use datafusion::physical_expr::utils::collect_columns;
 use datafusion::physical_expr::{PhysicalExpr, ScalarFunctionExpr};
 use datafusion::physical_optimizer::PhysicalOptimizerRule;
-use datafusion::physical_plan::empty::EmptyExec;
 use datafusion::physical_plan::joins::{
-    CrossJoinExec, HashJoinExec, HashJoinExecBuilder, NestedLoopJoinExec, PartitionMode,
-    SortMergeJoinExec,
+    CrossJoinExec, HashJoinExecBuilder, NestedLoopJoinExec, PartitionMode,
 };
 use datafusion::physical_plan::limit::{GlobalLimitExec, LocalLimitExec};
 use datafusion::physical_plan::projection::ProjectionExec;
-use datafusion::physical_plan::repartition::RepartitionExec;
 use datafusion::physical_plan::union::UnionExec;
 use datafusion::physical_plan::{
-    ExecutionPlan, ExecutionPlanProperties, Partitioning, replace_children_if_necessary,
+    ExecutionPlan, ExecutionPlanProperties, replace_children_if_necessary,
 };
 use mocona_datafusion::ForgetExec;
-
-use crate::empty::GuardExec;
 
 pub(crate) type Plan = Arc<dyn ExecutionPlan>;
 
@@ -40,14 +36,13 @@ impl PhysicalOptimizerRule for FitForStages {
             {
                 plan = in_one_task(join)?;
             }
-            co_partitioned(built_once(plan)?, config.execution.target_partitions)
-                .map(Transformed::yes)
+            built_once(plan).map(Transformed::yes)
         };
         let replace = |plan: Plan| match plan.is::<ForgetExec>() {
             true => veil(plan.children()[0], config).map(Transformed::yes),
             false => Ok(Transformed::no(plan)),
         };
-        GuardExec::over_all(plan.transform_up(fit).data()?.transform_up(replace).data()?)
+        plan.transform_up(fit).data()?.transform_up(replace).data()
     }
 
     fn name(&self) -> &str {
@@ -78,7 +73,7 @@ fn veil(input: &Plan, config: &ConfigOptions) -> Result<Plan> {
     let mut outputs = Vec::new();
     for (index, field) in schema.fields().iter().enumerate() {
         let column = Column::new(field.name(), index);
-        let is_hidden = (hidden.is_empty() || hidden.contains(&column));
+        let is_hidden = hidden.is_empty() || hidden.contains(&column);
         let mut value: Arc<dyn PhysicalExpr> = Arc::new(column);
         if is_hidden {
             value = case(None, vec![(Arc::clone(&always), Arc::clone(&value))], Some(value))?;
@@ -97,24 +92,39 @@ fn answers_for_left(kind: JoinType) -> bool {
 /// Ballista gives each task all of the left input of nested loops and a part of the right, so each
 /// would answer for the left rows by itself. A constant key brings all rows to one task.
 fn in_one_task(join: &NestedLoopJoinExec) -> Result<Plan> {
-    let (left, right) = (Arc::clone(join.left()), Arc::clone(join.right()));
-    HashJoinExecBuilder::new(left, right, vec![(lit(true), lit(true))], *join.join_type())
+    // The key is a column, since a shuffle fails on rows that have none.
+    let with_key = |input: &Plan, name: &str| {
+        let schema = input.schema();
+        let column =
+            |index, name: &str| Arc::new(Column::new(name, index)) as Arc<dyn PhysicalExpr>;
+        let fields = schema.fields().iter().enumerate();
+        let outputs =
+            fields.map(|(index, field)| (column(index, field.name()), field.name().clone()));
+        let keyed =
+            ProjectionExec::try_new(outputs.chain([(lit(true), name.into())]), Arc::clone(input));
+        keyed.map(|keyed| (Arc::new(keyed), column(schema.fields().len(), name)))
+    };
+    let (left, left_key) = with_key(join.left(), "mocona_left_key")?;
+    let (right, right_key) = with_key(join.right(), "mocona_right_key")?;
+    let kept = join
+        .projection()
+        .as_deref()
+        .map_or_else(|| (0..join.schema().fields().len()).collect(), <[_]>::to_vec);
+    let past_key = |index| index + usize::from(index >= join.left().schema().fields().len());
+    HashJoinExecBuilder::new(left, right, vec![(left_key, right_key)], *join.join_type())
         .with_filter(join.filter().cloned())
-        .with_projection_ref(join.projection().clone())
+        .with_projection(Some(kept.into_iter().map(past_key).collect()))
         .with_partition_mode(PartitionMode::Partitioned)
         .build_exec()
 }
 
-/// Each task computes a small broadcast input for itself, which is wrong if it may come out
-/// differently. A second, empty partition gives it a stage of its own.
+/// Each task computes the left input of a join without keys for itself, if that has one partition.
+/// This is wrong if it may come out differently. An empty partition gives it a stage of its own.
 fn built_once(plan: Plan) -> Result<Plan> {
-    let is_partitioned = |join: &HashJoinExec| *join.partition_mode() == PartitionMode::Partitioned;
-    let broadcasts = plan.is::<NestedLoopJoinExec>()
-        || plan.is::<CrossJoinExec>()
-        || plan.downcast_ref().is_some_and(|join| !is_partitioned(join));
+    let broadcasts = plan.is::<NestedLoopJoinExec>() || plan.is::<CrossJoinExec>();
     let mut inputs: Vec<_> = plan.children().into_iter().cloned().collect();
     if broadcasts && inputs[0].exists(may_vary)? {
-        let nothing = Arc::new(EmptyExec::new(inputs[0].schema()));
+        let nothing = MemorySourceConfig::try_new_exec(&[Vec::new()], inputs[0].schema(), None)?;
         inputs[0] = UnionExec::try_new(vec![Arc::clone(&inputs[0]), nothing])?;
     }
     replace_children_if_necessary(plan, inputs)
@@ -128,23 +138,4 @@ fn may_vary(plan: &Plan) -> Result<bool> {
     let is_limit =
         plan.fetch().is_some() || plan.is::<GlobalLimitExec>() || plan.is::<LocalLimitExec>();
     Ok(is_limit || end == TreeNodeRecursion::Stop)
-}
-
-/// The adaptive planner checks a join's inputs before it runs the rule that partitions them. That
-/// rule then drops the exchanges that are not needed.
-fn co_partitioned(plan: Plan, partitions: usize) -> Result<Plan> {
-    let keys = match (plan.downcast_ref::<HashJoinExec>(), plan.downcast_ref::<SortMergeJoinExec>())
-    {
-        (Some(join), _) if *join.partition_mode() == PartitionMode::Partitioned => join.on(),
-        (_, Some(join)) => join.on(),
-        _ => return Ok(plan),
-    };
-    let (left, right) = keys.iter().cloned().unzip();
-    let shuffle = |(input, keys): (&Plan, _)| {
-        let hashed = Partitioning::Hash(keys, partitions);
-        Ok(Arc::new(RepartitionExec::try_new(Arc::clone(input), hashed)?) as Plan)
-    };
-    let inputs =
-        plan.children().into_iter().zip([left, right]).map(shuffle).collect::<Result<_>>()?;
-    replace_children_if_necessary(plan, inputs)
 }

@@ -56,7 +56,7 @@ pub(crate) fn session_for(
     mut state: SessionState,
     choices: Option<Choices>,
 ) -> Result<SessionState> {
-    let mut rules = [mocona.remote.as_slice(), state.physical_optimizers()].concat();
+    let mut rules = state.physical_optimizers().to_vec();
     rules.insert(0, Arc::new(HideConstants));
     rules.push(Arc::new(AvoidDeadlock));
     let options = state.config_mut().options_mut();
@@ -68,7 +68,7 @@ pub(crate) fn session_for(
         options.optimizer.join_reordering = false;
         let methods = Arc::new(Methods(joins));
         rules.insert(0, methods.clone());
-        if mocona.remote.is_none() {
+        if !mocona.is_remote {
             rules.push(Arc::new(LookUpDirectly(methods)));
         }
         if !names.is_empty() {
@@ -108,7 +108,10 @@ impl Methods {
     pub fn method(&self, join: &HashJoinExec) -> Option<Method> {
         let name = |key: &Arc<dyn PhysicalExpr>| Some(key.downcast_ref::<Column>()?.name().into());
         let (left, right) = join.on().first()?;
-        self.0.get(&([name(left)?, name(right)?], *join.join_type())).copied()
+        let keys = [name(left)?, name(right)?];
+        // DataFusion makes a semi join of an inner one whose other side is unique and unread.
+        let types = [*join.join_type(), JoinType::Inner];
+        types.into_iter().find_map(|kind| self.0.get(&(keys.clone(), kind))).copied()
     }
 }
 

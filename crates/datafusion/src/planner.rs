@@ -99,7 +99,7 @@ impl Planner {
         plan: Arc<dyn ExecutionPlan>,
         text: impl FnOnce() -> String,
     ) -> Result<Arc<dyn ExecutionPlan>> {
-        let format = match statement.explain.filter(|_| self.mocona.remote.is_none()) {
+        let format = match statement.explain.filter(|_| !self.mocona.is_remote) {
             Some(LogicalPlan::Explain(explain)) => &explain.explain_format,
             Some(LogicalPlan::Analyze(analyze)) => &analyze.format,
             _ => return Ok(plan),

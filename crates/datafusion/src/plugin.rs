@@ -9,7 +9,6 @@ use datafusion::common::{Result, not_impl_datafusion_err};
 use datafusion::config::ConfigOptions;
 use datafusion::execution::{SessionState, SessionStateBuilder};
 use datafusion::logical_expr::LogicalPlan;
-use datafusion::physical_optimizer::PhysicalOptimizerRule;
 use mocona::relational::Cluster;
 use mocona::{Config, Threads, relational};
 
@@ -41,7 +40,7 @@ pub struct Mocona {
     collector: Arc<Collector>,
     failures: Arc<AtomicU64>,
     cluster: fn(usize) -> Cluster,
-    pub(crate) remote: Option<Arc<dyn PhysicalOptimizerRule + Send + Sync>>,
+    pub(crate) is_remote: bool,
 }
 
 impl Mocona {
@@ -53,7 +52,7 @@ impl Mocona {
             collector: Arc::default(),
             failures: Arc::default(),
             cluster: Cluster::of_threads,
-            remote: None,
+            is_remote: false,
         }
     }
 
@@ -83,15 +82,12 @@ impl Mocona {
         Mocona { cluster, ..self }
     }
 
-    /// Makes plans for a host that sends them to other processes. `fit` sees each physical plan
-    /// before the session's own rules do, and must replace any [`ForgetExec`](crate::ForgetExec).
-    /// The plug-in then adds no other operator of its own, and no row to `EXPLAIN`.
+    /// Makes plans for a host that sends them to other processes. The session's physical rules must
+    /// replace any [`ForgetExec`](crate::ForgetExec). The plug-in then adds no other operator of
+    /// its own, and no row to `EXPLAIN`.
     #[must_use]
-    pub fn for_remote_execution(
-        self,
-        fit: impl PhysicalOptimizerRule + Send + Sync + 'static,
-    ) -> Self {
-        Mocona { remote: Some(Arc::new(fit)), ..self }
+    pub fn for_remote_execution(self) -> Self {
+        Mocona { is_remote: true, ..self }
     }
 
     /// Puts mocona in the session that `builder` will build.

@@ -82,8 +82,10 @@ const SPREAD: &str = "(SELECT id, min(n) AS n FROM many GROUP BY id) spread";
 async fn every_task_sees_the_same_broadcast_rows() {
     let (cluster, session, _files) = numbers().await;
     let drawn = "(SELECT n, random() AS r FROM few) drawn";
-    let query = format!("SELECT count(DISTINCT r) FROM {SPREAD} JOIN {drawn} USING (n)");
-    assert_eq!(session.run(&query).await, [["10"]]);
+    for condition in ["spread.n = drawn.n", "spread.n >= drawn.n"] {
+        let query = format!("SELECT count(DISTINCT r) FROM {SPREAD} JOIN {drawn} ON {condition}");
+        assert_eq!(session.run(&query).await, [["10"]], "{condition}");
+    }
     cluster.stop().unwrap();
 }
 
