@@ -3,7 +3,7 @@
 //! One call puts it in a [`scheduler`], which then chooses the order of joins, where aggregates go
 //! and which rows move, all in one search. Another readies a [`client`]. Executors need nothing.
 
-mod broadcast;
+mod pin;
 mod stages;
 
 use std::sync::Arc;
@@ -70,7 +70,7 @@ fn keeping_choices(mut state: SessionState) -> Result<SessionStateBuilder> {
     options.set(BALLISTA_ADAPTIVE_PLANNER_ENABLED, "false")?;
     options.optimizer.prefer_hash_join = true;
     if may_broadcast {
-        options.set(BALLISTA_BROADCAST_JOIN_THRESHOLD_BYTES, &broadcast::THRESHOLD.to_string())?;
+        options.set(BALLISTA_BROADCAST_JOIN_THRESHOLD_BYTES, &pin::THRESHOLD.to_string())?;
     }
 
     // This one makes semi joins of some inner joins, whose left input cannot then be broadcast.
@@ -78,7 +78,8 @@ fn keeping_choices(mut state: SessionState) -> Result<SessionStateBuilder> {
     logical.retain(|rule| rule.name() != "eliminate_join");
     let mut physical = state.physical_optimizers().to_vec();
     physical.insert(0, Arc::new(stages::FitForStages));
-    physical.push(Arc::new(broadcast::MarkBroadcasts));
+    physical.push(Arc::new(stages::SplitUnions));
+    physical.push(Arc::new(pin::PinJoins));
     let id = state.session_id().to_owned();
     let builder = SessionStateBuilder::from(state).with_session_id(id);
     Ok(builder.with_optimizer_rules(logical).with_physical_optimizer_rules(physical))

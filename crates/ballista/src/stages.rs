@@ -12,10 +12,13 @@ use datafusion::physical_expr::expressions::{BinaryExpr, Column, case, lit};
 use datafusion::physical_expr::utils::collect_columns;
 use datafusion::physical_expr::{PhysicalExpr, ScalarFunctionExpr};
 use datafusion::physical_optimizer::PhysicalOptimizerRule;
+use datafusion::physical_plan::coalesce_partitions::CoalescePartitionsExec;
+use datafusion::physical_plan::empty::EmptyExec;
 use datafusion::physical_plan::joins::{
     CrossJoinExec, HashJoinExecBuilder, NestedLoopJoinExec, PartitionMode,
 };
 use datafusion::physical_plan::limit::{GlobalLimitExec, LocalLimitExec};
+use datafusion::physical_plan::placeholder_row::PlaceholderRowExec;
 use datafusion::physical_plan::projection::ProjectionExec;
 use datafusion::physical_plan::union::UnionExec;
 use datafusion::physical_plan::{
@@ -121,13 +124,16 @@ fn in_one_task(join: &NestedLoopJoinExec) -> Result<Plan> {
 /// Each task computes the left input of a join without keys for itself, if that has one partition.
 /// This is wrong if it may come out differently. An empty partition gives it a stage of its own.
 fn built_once(plan: Plan) -> Result<Plan> {
-    let broadcasts = plan.is::<NestedLoopJoinExec>() || plan.is::<CrossJoinExec>();
     let mut inputs: Vec<_> = plan.children().into_iter().cloned().collect();
-    if broadcasts && inputs[0].exists(may_vary)? {
+    if has_no_keys(&plan) && inputs[0].exists(may_vary)? {
         let nothing = MemorySourceConfig::try_new_exec(&[Vec::new()], inputs[0].schema(), None)?;
         inputs[0] = UnionExec::try_new(vec![Arc::clone(&inputs[0]), nothing])?;
     }
     replace_children_if_necessary(plan, inputs)
+}
+
+pub(crate) fn has_no_keys(plan: &Plan) -> bool {
+    plan.is::<NestedLoopJoinExec>() || plan.is::<CrossJoinExec>()
 }
 
 fn may_vary(plan: &Plan) -> Result<bool> {
@@ -138,4 +144,41 @@ fn may_vary(plan: &Plan) -> Result<bool> {
     let is_limit =
         plan.fetch().is_some() || plan.is::<GlobalLimitExec>() || plan.is::<LocalLimitExec>();
     Ok(is_limit || end == TreeNodeRecursion::Stop)
+}
+
+/// Gives a stage of its own to each branch of a union that reads no table. The tasks that skip it
+/// get another operator in its place, and the scheduler then rejects their metrics and waits for ever.
+///
+/// It comes after DataFusion's rules, which make such branches of counts that they know.
+#[derive(Debug)]
+pub(crate) struct SplitUnions;
+
+impl PhysicalOptimizerRule for SplitUnions {
+    fn optimize(&self, plan: Plan, _config: &ConfigOptions) -> Result<Plan> {
+        fn reads_nothing(plan: &Plan) -> bool {
+            match plan.children()[..] {
+                [input] => {
+                    plan.output_partitioning().partition_count() == 1 && reads_nothing(input)
+                }
+                _ => plan.is::<PlaceholderRowExec>() || plan.is::<EmptyExec>(),
+            }
+        }
+        let split = |plan: Plan| {
+            let stage = |input: &Plan| match plan.is::<UnionExec>() && reads_nothing(input) {
+                true => Arc::new(CoalescePartitionsExec::new(Arc::clone(input))),
+                false => Arc::clone(input),
+            };
+            let inputs = plan.children().into_iter().map(stage).collect();
+            replace_children_if_necessary(plan, inputs).map(Transformed::yes)
+        };
+        plan.transform_up(split).data()
+    }
+
+    fn name(&self) -> &str {
+        "mocona_split_unions"
+    }
+
+    fn schema_check(&self) -> bool {
+        true
+    }
 }

@@ -1,7 +1,9 @@
-//! Makes Ballista broadcast the inputs that mocona chose, and no others.
+//! Makes Ballista keep the sides and the broadcasts that mocona chose.
 //!
 //! It broadcasts whatever DataFusion's statistics put under a threshold. So the threshold is set
-//! to next to nothing, and the chosen inputs say that they are smaller still.
+//! to next to nothing, and the chosen inputs say that they are smaller still. It also swaps a join
+//! whose left input is the larger, even if the plan counts on the order of the right. So right
+//! inputs tell no size.
 
 use std::fmt;
 use std::sync::Arc;
@@ -22,29 +24,34 @@ use datafusion::physical_plan::{
 };
 use datafusion_proto::protobuf::PhysicalPlanNode;
 
-use crate::stages::Plan;
+use crate::stages::{Plan, has_no_keys};
 
 /// The threshold, in bytes. Zero would forbid broadcasts, and a size of zero counts as unknown.
 pub(crate) const THRESHOLD: usize = 2;
 
 /// It comes after DataFusion's rules, which would not see through its operator.
 #[derive(Debug)]
-pub(crate) struct MarkBroadcasts;
+pub(crate) struct PinJoins;
 
-impl PhysicalOptimizerRule for MarkBroadcasts {
+impl PhysicalOptimizerRule for PinJoins {
     fn optimize(&self, plan: Plan, _config: &ConfigOptions) -> Result<Plan> {
-        let mark = |plan: Plan| match plan.downcast_ref::<HashJoinExec>() {
-            Some(join) if *join.partition_mode() == PartitionMode::CollectLeft => {
-                let inputs = vec![marked(join.left())?, Arc::clone(join.right())];
-                replace_children_if_necessary(plan, inputs).map(Transformed::yes)
-            }
-            _ => Ok(Transformed::no(plan)),
+        let pin = |plan: Plan| {
+            let mode = plan.downcast_ref().map(|join: &HashJoinExec| *join.partition_mode());
+            let (left, right) = match plan.children()[..] {
+                [left, right] if mode == Some(PartitionMode::CollectLeft) => {
+                    (broadcast(left)?, right)
+                }
+                [left, right] if mode.is_some() || has_no_keys(&plan) => (Arc::clone(left), right),
+                _ => return Ok(Transformed::no(plan)),
+            };
+            let right = SizedExec::over(right, Precision::Absent);
+            replace_children_if_necessary(plan, vec![left, right]).map(Transformed::yes)
         };
-        plan.transform_up(mark).data()
+        plan.transform_up(pin).data()
     }
 
     fn name(&self) -> &str {
-        "mocona_mark_broadcasts"
+        "mocona_pin_joins"
     }
 
     fn schema_check(&self) -> bool {
@@ -54,39 +61,42 @@ impl PhysicalOptimizerRule for MarkBroadcasts {
 
 /// Ballista leaves out a gather directly below the join, and so saves a stage. It would leave out
 /// the limit of one too.
-fn marked(build: &Plan) -> Result<Plan> {
+fn broadcast(build: &Plan) -> Result<Plan> {
+    let tiny = |input| SizedExec::over(input, Precision::Inexact(THRESHOLD - 1));
     match build.downcast_ref::<CoalescePartitionsExec>().filter(|_| build.fetch().is_none()) {
-        Some(gather) => replace_children_if_necessary(
-            Arc::clone(build),
-            vec![BroadcastExec::over(gather.input())],
-        ),
-        None => Ok(BroadcastExec::over(build)),
+        Some(gather) => {
+            replace_children_if_necessary(Arc::clone(build), vec![tiny(gather.input())])
+        }
+        None => Ok(tiny(build)),
     }
 }
 
-/// Takes part in planning alone: executors get only its input.
+/// Tells a size of our choosing. It takes part in planning alone: executors get only its input.
 #[derive(Debug)]
-struct BroadcastExec(Plan);
+struct SizedExec {
+    input: Plan,
+    bytes: Precision<usize>,
+}
 
-impl BroadcastExec {
-    fn over(input: &Plan) -> Plan {
-        Arc::new(BroadcastExec(Arc::clone(input)))
+impl SizedExec {
+    fn over(input: &Plan, bytes: Precision<usize>) -> Plan {
+        Arc::new(SizedExec { input: Arc::clone(input), bytes })
     }
 }
 
-impl DisplayAs for BroadcastExec {
+impl DisplayAs for SizedExec {
     fn fmt_as(&self, format: DisplayFormatType, f: &mut fmt::Formatter) -> fmt::Result {
         if format == DisplayFormatType::TreeRender { Ok(()) } else { f.write_str(self.name()) }
     }
 }
 
-impl ExecutionPlan for BroadcastExec {
+impl ExecutionPlan for SizedExec {
     fn name(&self) -> &str {
-        "BroadcastExec"
+        "SizedExec"
     }
 
     fn properties(&self) -> &Arc<PlanProperties> {
-        self.0.properties()
+        self.input.properties()
     }
 
     fn benefits_from_input_partitioning(&self) -> Vec<bool> {
@@ -98,11 +108,11 @@ impl ExecutionPlan for BroadcastExec {
     }
 
     fn children(&self) -> Vec<&Plan> {
-        vec![&self.0]
+        vec![&self.input]
     }
 
     fn with_new_children(self: Arc<Self>, children: Vec<Plan>) -> Result<Plan> {
-        Ok(BroadcastExec::over(&children[0]))
+        Ok(SizedExec::over(&children[0], self.bytes))
     }
 
     fn statistics_from_inputs(
@@ -111,7 +121,7 @@ impl ExecutionPlan for BroadcastExec {
         _: &StatisticsArgs,
     ) -> Result<Arc<Statistics>> {
         let unknown = Statistics::new_unknown(&self.schema());
-        Ok(Arc::new(unknown.with_total_byte_size(Precision::Inexact(THRESHOLD - 1))))
+        Ok(Arc::new(unknown.with_total_byte_size(self.bytes)))
     }
 
     fn apply_expressions(
@@ -126,13 +136,13 @@ impl ExecutionPlan for BroadcastExec {
         partition: usize,
         context: Arc<TaskContext>,
     ) -> Result<SendableRecordBatchStream> {
-        self.0.execute(partition, context)
+        self.input.execute(partition, context)
     }
 
     fn try_to_proto(
         &self,
         encoder: &ExecutionPlanEncodeCtx<'_>,
     ) -> Result<Option<PhysicalPlanNode>> {
-        encoder.encode_child(&self.0).map(Some)
+        encoder.encode_child(&self.input).map(Some)
     }
 }
