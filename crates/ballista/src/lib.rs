@@ -4,6 +4,7 @@
 //! and which rows move, all in one search. Another readies a [`client`]. Executors need nothing.
 
 mod pin;
+mod sized;
 mod stages;
 
 use std::sync::Arc;

@@ -5,25 +5,18 @@
 //! whose left input is the larger, even if the plan counts on the order of the right. So right
 //! inputs tell no size.
 
-use std::fmt;
 use std::sync::Arc;
 
+use datafusion::common::Result;
 use datafusion::common::stats::Precision;
-use datafusion::common::tree_node::{Transformed, TransformedResult, TreeNode, TreeNodeRecursion};
-use datafusion::common::{Result, Statistics};
+use datafusion::common::tree_node::{Transformed, TransformedResult, TreeNode};
 use datafusion::config::ConfigOptions;
-use datafusion::execution::{SendableRecordBatchStream, TaskContext};
-use datafusion::physical_expr::PhysicalExpr;
 use datafusion::physical_optimizer::PhysicalOptimizerRule;
 use datafusion::physical_plan::coalesce_partitions::CoalescePartitionsExec;
 use datafusion::physical_plan::joins::{HashJoinExec, PartitionMode};
-use datafusion::physical_plan::proto::ExecutionPlanEncodeCtx;
-use datafusion::physical_plan::statistics::StatisticsArgs;
-use datafusion::physical_plan::{
-    DisplayAs, DisplayFormatType, ExecutionPlan, PlanProperties, replace_children_if_necessary,
-};
-use datafusion_proto::protobuf::PhysicalPlanNode;
+use datafusion::physical_plan::replace_children_if_necessary;
 
+use crate::sized::SizedExec;
 use crate::stages::{Plan, has_no_keys};
 
 /// The threshold, in bytes. Zero would forbid broadcasts, and a size of zero counts as unknown.
@@ -44,7 +37,7 @@ impl PhysicalOptimizerRule for PinJoins {
                 [left, right] if mode.is_some() || has_no_keys(&plan) => (Arc::clone(left), right),
                 _ => return Ok(Transformed::no(plan)),
             };
-            let right = SizedExec::over(right, Precision::Absent);
+            let right = SizedExec::hiding(right);
             replace_children_if_necessary(plan, vec![left, right]).map(Transformed::yes)
         };
         plan.transform_up(pin).data()
@@ -68,81 +61,5 @@ fn broadcast(build: &Plan) -> Result<Plan> {
             replace_children_if_necessary(Arc::clone(build), vec![tiny(gather.input())])
         }
         None => Ok(tiny(build)),
-    }
-}
-
-/// Tells a size of our choosing. It takes part in planning alone: executors get only its input.
-#[derive(Debug)]
-struct SizedExec {
-    input: Plan,
-    bytes: Precision<usize>,
-}
-
-impl SizedExec {
-    fn over(input: &Plan, bytes: Precision<usize>) -> Plan {
-        Arc::new(SizedExec { input: Arc::clone(input), bytes })
-    }
-}
-
-impl DisplayAs for SizedExec {
-    fn fmt_as(&self, format: DisplayFormatType, f: &mut fmt::Formatter) -> fmt::Result {
-        if format == DisplayFormatType::TreeRender { Ok(()) } else { f.write_str(self.name()) }
-    }
-}
-
-impl ExecutionPlan for SizedExec {
-    fn name(&self) -> &str {
-        "SizedExec"
-    }
-
-    fn properties(&self) -> &Arc<PlanProperties> {
-        self.input.properties()
-    }
-
-    fn benefits_from_input_partitioning(&self) -> Vec<bool> {
-        vec![false]
-    }
-
-    fn maintains_input_order(&self) -> Vec<bool> {
-        vec![true]
-    }
-
-    fn children(&self) -> Vec<&Plan> {
-        vec![&self.input]
-    }
-
-    fn with_new_children(self: Arc<Self>, children: Vec<Plan>) -> Result<Plan> {
-        Ok(SizedExec::over(&children[0], self.bytes))
-    }
-
-    fn statistics_from_inputs(
-        &self,
-        _: &[Arc<Statistics>],
-        _: &StatisticsArgs,
-    ) -> Result<Arc<Statistics>> {
-        let unknown = Statistics::new_unknown(&self.schema());
-        Ok(Arc::new(unknown.with_total_byte_size(self.bytes)))
-    }
-
-    fn apply_expressions(
-        &self,
-        _: &mut dyn FnMut(&Arc<dyn PhysicalExpr>) -> Result<TreeNodeRecursion>,
-    ) -> Result<TreeNodeRecursion> {
-        Ok(TreeNodeRecursion::Continue)
-    }
-
-    fn execute(
-        &self,
-        partition: usize,
-        context: Arc<TaskContext>,
-    ) -> Result<SendableRecordBatchStream> {
-        self.input.execute(partition, context)
-    }
-
-    fn try_to_proto(
-        &self,
-        encoder: &ExecutionPlanEncodeCtx<'_>,
-    ) -> Result<Option<PhysicalPlanNode>> {
-        encoder.encode_child(&self.input).map(Some)
     }
 }

@@ -10,8 +10,9 @@ use datafusion::functions::math::random;
 use datafusion::logical_expr::Operator;
 use datafusion::physical_expr::expressions::{BinaryExpr, Column, case, lit};
 use datafusion::physical_expr::utils::collect_columns;
-use datafusion::physical_expr::{PhysicalExpr, ScalarFunctionExpr};
+use datafusion::physical_expr::{Distribution, PhysicalExpr, ScalarFunctionExpr};
 use datafusion::physical_optimizer::PhysicalOptimizerRule;
+use datafusion::physical_plan::aggregates::AggregateExec;
 use datafusion::physical_plan::coalesce_partitions::CoalescePartitionsExec;
 use datafusion::physical_plan::empty::EmptyExec;
 use datafusion::physical_plan::joins::{
@@ -26,6 +27,8 @@ use datafusion::physical_plan::{
 };
 use mocona_datafusion::ForgetExec;
 
+use crate::sized::SizedExec;
+
 pub(crate) type Plan = Arc<dyn ExecutionPlan>;
 
 #[derive(Debug)]
@@ -39,7 +42,7 @@ impl PhysicalOptimizerRule for FitForStages {
             {
                 plan = in_one_task(join)?;
             }
-            built_once(plan).map(Transformed::yes)
+            always_shuffled(built_once(plan)?, config).map(Transformed::yes)
         };
         let replace = |plan: Plan| match plan.is::<ForgetExec>() {
             true => veil(plan.children()[0], config).map(Transformed::yes),
@@ -71,15 +74,17 @@ fn veil(input: &Plan, config: &ConfigOptions) -> Result<Plan> {
 
     let draw =
         ScalarFunctionExpr::try_new(random(), Vec::new(), &schema, Arc::new(config.clone()))?;
-    let always: Arc<dyn PhysicalExpr> =
-        Arc::new(BinaryExpr::new(Arc::new(draw), Operator::Lt, lit(2.0)));
+    let draw: Arc<dyn PhysicalExpr> = Arc::new(draw);
     let mut outputs = Vec::new();
     for (index, field) in schema.fields().iter().enumerate() {
         let column = Column::new(field.name(), index);
         let is_hidden = hidden.is_empty() || hidden.contains(&column);
         let mut value: Arc<dyn PhysicalExpr> = Arc::new(column);
         if is_hidden {
-            value = case(None, vec![(Arc::clone(&always), Arc::clone(&value))], Some(value))?;
+            // A bound of its own, or equal columns would be equal again.
+            let always =
+                Arc::new(BinaryExpr::new(Arc::clone(&draw), Operator::Lt, lit(2.0 + index as f64)));
+            value = case(None, vec![(always, Arc::clone(&value))], Some(value))?;
         }
         outputs.push((value, field.name().clone()));
     }
@@ -129,6 +134,29 @@ fn built_once(plan: Plan) -> Result<Plan> {
         let nothing = MemorySourceConfig::try_new_exec(&[Vec::new()], inputs[0].schema(), None)?;
         inputs[0] = UnionExec::try_new(vec![Arc::clone(&inputs[0]), nothing])?;
     }
+    replace_children_if_necessary(plan, inputs)
+}
+
+/// DataFusion spares a shuffle where it knows of few rows. Ballista asks it again for each stage,
+/// when less is known, and the shuffle that it then adds within the stage repeats rows. So the
+/// size of what has to be hashed is hidden from the start.
+///
+/// A window also loses what it knew of equal and constant columns at the shuffle, and then fails.
+fn always_shuffled(plan: Plan, config: &ConfigOptions) -> Result<Plan> {
+    // Its two phases become one where no shuffle is between them.
+    if plan.is::<AggregateExec>() {
+        return Ok(plan);
+    }
+    let hide = |(input, need): (&Plan, _)| match need {
+        Distribution::KeyPartitioned(_) => {
+            let is_window = plan.children().len() == 1;
+            let forgets = is_window && !input.equivalence_properties().eq_group().is_empty();
+            Ok(SizedExec::hiding(&if forgets { veil(input, config)? } else { Arc::clone(input) }))
+        }
+        _ => Ok(Arc::clone(input)),
+    };
+    let needs = plan.input_distribution_requirements().into_per_child();
+    let inputs = plan.children().into_iter().zip(needs).map(hide).collect::<Result<_>>()?;
     replace_children_if_necessary(plan, inputs)
 }
 

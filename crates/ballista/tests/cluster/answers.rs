@@ -38,8 +38,8 @@ async fn some_of_tpch_gets_its_published_answers() {
 async fn random_queries_give_the_answers_of_an_unoptimized_run() {
     let cluster = start(Optimizer::Mocona).await;
     let (mut compared, mut faults) = (0, Vec::new());
-    // The later seeds have an order that a swapped join would lose, and a union that would hang.
-    for seed in seeds("0,14,16") {
+    // These trip Ballista with a swapped join, a constant in a union and a shuffle within a stage.
+    for seed in seeds("14,16,40") {
         let mut rng = Rng::with_seed(seed);
         let (tables, script) = (Session::new(), sql::tables(&mut rng));
         tables.run(&script).await;
