@@ -74,9 +74,10 @@ def header(*names: str) -> None:
 
 def job() -> None:
     # They take turns, since the machine's speed drifts by more than they differ.
-    turns, peers = [], {"duckdb": [], "postgres": []}
+    turns, peers, cluster = [], {"duckdb": [], "postgres": []}, []
     for turn in range(15):
         turns.append([plan(JOB, "--threads", n, "--repeat", 5) for n in (1, 2)])
+        cluster.append(plan(JOB, "--threads", 2, "--workers", 8, "--repeat", 5))
         for name in peers if turn % 5 == 2 else []:
             peers[name].append(sum(times(peer(name, JOB, "--repeat", 1))))
     one, two = ([ranked(query, 0.5) for query in zip(*runs)] for runs in zip(*turns))
@@ -86,6 +87,9 @@ def job() -> None:
     header("JOB from SQL", "total ms", "times mocona's")
     row("mocona, 2 threads", total, 1)
     row("mocona, 1 thread", sum(times(one)), sum(times(one)) / total)
+    eight = [ranked(query, 0.5) for query in zip(*cluster)]
+    assert all(result["exact"] for result in eight)
+    row("mocona, for 8 workers", sum(times(eight)), sum(times(eight)) / total)
     for name, totals in peers.items():
         row(name, median(totals), median(totals) / total)
     print(f"\nhost_ms: {sum(result['host_ms'] for result in two):.0f} in all")

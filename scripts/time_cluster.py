@@ -1,8 +1,8 @@
 """Runs a folder of queries on Ballista with mocona and without, and compares their answers.
 
 Each turn starts a scheduler and two executors afresh, and the two take turns on each batch of
-queries. Times include planning, and no statistics are supplied. Bytes are those of the files that
-stages write.
+queries. Times include planning, and no statistics are supplied. Bytes are those that the executors
+write to disk, by Linux's count, so the folder for temporary files must not be in memory.
 
     cargo build --release -p mocona-ballista --example cluster
     python3 scripts/time_cluster.py tpch "$MOCONA_SHARED/workloads/tpch/queries"

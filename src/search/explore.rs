@@ -46,17 +46,24 @@ fn complete_all<M: Model>(
     if worker.search.watch.is_hurried() {
         return Ok(());
     }
-    let mut progress = Ok(());
-    for group in groups.map(|group| worker.memo.find(group)) {
-        match worker.memo.listed(group) {
-            Some(listed) if !listed.identity.is_complete() => match claim(group, listed, None) {
-                Need::Busy(busy) => progress = Err(Need::Busy(busy)),
-                call => return Err(call),
-            },
+    let (memo, mut progress) = (worker.memo, Ok(()));
+    let may_grow = |group| memo.members(group).any(|expr| has_rewrites(worker, expr));
+    for group in groups.map(|group| memo.find(group)) {
+        match memo.listed(group) {
+            Some(listed) if !listed.identity.is_complete() && may_grow(group) => {
+                match claim(group, listed, None) {
+                    Need::Busy(busy) => progress = Err(Need::Busy(busy)),
+                    call => return Err(call),
+                }
+            }
             _ => {}
         }
     }
     progress
+}
+
+fn has_rewrites<M: Model>(worker: &Worker<'_, M>, expr: &Expr<M>) -> bool {
+    !worker.rules.of(expr.op.kind()).rewrites.rules.is_empty()
 }
 
 /// Starts to explore one expression of a group, or all, unless another task is at it.
@@ -88,8 +95,7 @@ pub(super) struct Consider {
 impl Consider {
     /// The task, unless there is nothing to explore.
     pub fn new<M: Model>(worker: &Worker<'_, M>, id: ExprId) -> Option<Self> {
-        let expr = worker.memo.expr(id);
-        let has_rules = !worker.rules.of(expr.op.kind()).rewrites.rules.is_empty();
+        let has_rules = has_rewrites(worker, worker.memo.expr(id));
         has_rules.then_some(Consider { expr: id, kept: None, inputs: Inputs::new(Cost::ZERO) })
     }
 

@@ -55,11 +55,12 @@ async fn main() -> Result<()> {
     for file in &args.queries {
         for statement in Statement::read_all(file)? {
             catalog.open_for(&statement).await;
-            let start = Instant::now();
+            let (start, before) = (Instant::now(), cluster.shuffled_bytes());
             let plan = catalog.bind(&statement).await?;
             let run = async { catalog.context().execute_logical_plan(plan).await?.collect().await };
             let batches = run.await.map_err(|error| statement.explain(&error))?;
-            let (ms, bytes) = (start.elapsed().as_secs_f64() * 1e3, cluster.take_shuffled_bytes()?);
+            let ms = start.elapsed().as_secs_f64() * 1e3;
+            let bytes = cluster.shuffled_bytes().zip(before).map(|(now, before)| now - before);
             if args.json {
                 let mut writer = ArrayWriter::new(Vec::new());
                 batches.iter().try_for_each(|batch| writer.write(batch))?;
@@ -70,9 +71,11 @@ async fn main() -> Result<()> {
                     json!({"query": file, "rows": rows, "elapsed_ms": ms, "bytes": bytes})
                 );
             } else {
+                let bytes = bytes.map(|bytes| format!(", {bytes} bytes shuffled"));
                 println!(
-                    "{}\n{ms:.0} ms, {bytes} bytes shuffled",
-                    pretty_format_batches(&batches)?
+                    "{}\n{ms:.0} ms{}",
+                    pretty_format_batches(&batches)?,
+                    bytes.unwrap_or_default()
                 );
             }
         }

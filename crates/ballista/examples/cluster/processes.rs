@@ -76,17 +76,14 @@ impl Cluster {
         Ok(SessionContext::remote_with_state(&url, builder.build()).await?)
     }
 
-    /// The bytes that stages have written since the last call. No query may be running.
-    pub fn take_shuffled_bytes(&self) -> Result<u64> {
-        let mut bytes = 0;
-        for entry in walkdir::WalkDir::new(&self.work) {
-            let entry = entry?;
-            if entry.file_type().is_file() {
-                bytes += entry.metadata()?.len();
-                std::fs::remove_file(entry.path())?;
-            }
-        }
-        Ok(bytes)
+    /// The bytes that the executors have written to disk so far, if the system tells, as Linux does.
+    /// They write nothing but the results of stages, which are gone as soon as a query ends.
+    pub fn shuffled_bytes(&self) -> Option<u64> {
+        let written = |executor: &Child| {
+            let counts = std::fs::read_to_string(format!("/proc/{}/io", executor.id())).ok()?;
+            counts.lines().find_map(|line| line.strip_prefix("write_bytes: "))?.parse::<u64>().ok()
+        };
+        self.processes[1..].iter().map(written).sum()
     }
 
     /// Ends the processes. It is an error if mocona failed on some query.

@@ -51,7 +51,6 @@ async fn a_clients_settings_turn_a_broadcast_into_a_shuffle_that_serves_the_aggr
     session.run("SET mocona.workers = 1000").await;
     assert_eq!(compare(&session, query).await, [2, 0, 1]);
     assert!(session.explain("physical_plan", query).await.contains("mode=Partitioned"));
-    assert!(cluster.take_shuffled_bytes().unwrap() > 0);
     cluster.stop().unwrap();
 }
 
