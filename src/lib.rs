@@ -57,6 +57,7 @@ pub use tree::Tree;
 #[doc = include_str!("../docs/algebra.md")]
 #[doc = include_str!("../docs/hep.md")]
 #[doc = include_str!("../docs/relational.md")]
+#[doc = include_str!("../docs/cluster.md")]
 #[doc = include_str!("../docs/rules.md")]
 #[doc = include_str!("../docs/calcite.md")]
 #[doc = include_str!("../docs/trace.md")]

@@ -6,12 +6,13 @@
 use super::links::Link;
 use super::partition::Adjacency;
 use super::set::Part;
+use crate::relational::Cluster;
 use crate::relational::components::Components;
 
 /// How hard to look for the best join order.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Budget {
-    /// In proportion to the rows that the query is expected to handle: from 300,000 splits, which
+    /// In proportion to the rows that each worker is expected to handle: from 300,000 splits, which
     /// covers any join of 12 inputs, to 2,000,000. Past that, a narrower space is searched and the
     /// plan is not exact.
     #[default]
@@ -27,6 +28,8 @@ const MOST: usize = 2_000_000;
 /// A split takes as long to look at as a row or two take to join, and planning should be a small
 /// part of the whole.
 const ROWS_PER_SPLIT: f64 = 8.0;
+/// On a cluster, a split takes this many times as long, since exchanges loosen the bounds.
+const CLUSTER_WEIGHT: f64 = 4.0;
 /// The most left-deep orders whose bushy trees are searched.
 const MOST_ORDERS: usize = 8;
 /// A narrow space prunes little, so each of its splits counts this many times.
@@ -46,7 +49,8 @@ pub(super) struct Narrowing {
 
 impl Budget {
     /// The splits that a graph may have, if its greedy plan handles this many rows.
-    pub(super) fn splits(self, rows: f64) -> usize {
+    pub(super) fn splits(self, rows: f64, cluster: Option<&Cluster>) -> usize {
+        let rows = cluster.map_or(rows, |it| rows / CLUSTER_WEIGHT / it.workers as f64);
         match self {
             Budget::Auto => ((rows / ROWS_PER_SPLIT) as usize).clamp(LEAST, MOST),
             Budget::Exact => usize::MAX,
@@ -56,7 +60,7 @@ impl Budget {
 
     /// Whether any graph of this many leaves is within the budget, and quick to search.
     pub(super) fn covers_any(self, leaves: usize) -> bool {
-        clique_splits(leaves) <= self.splits(0.0).min(LEAST) as f64
+        clique_splits(leaves) <= self.splits(0.0, None).min(LEAST) as f64
     }
 }
 

@@ -68,7 +68,8 @@ fn open<const N: usize>(
     let adjacency = may_be_exact.then(|| Adjacency::<N>::new(leaves, &links));
     let is_small = budget.covers_any(leaves) && problem.graph.edges.is_empty();
     let greedy = (!is_small).then(|| Greedy::new(&problem, &links));
-    let allowed = budget.splits(greedy.as_ref().map_or(0.0, |greedy| greedy.rows));
+    let allowed =
+        budget.splits(greedy.as_ref().map_or(0.0, |greedy| greedy.rows), opening.model.cluster());
     let exact = adjacency.filter(|graph| is_small || budget::fits(graph, leaves, &links, allowed));
 
     if let Some(Greedy { joins, links, .. }) = greedy {

@@ -58,12 +58,7 @@ pub async fn expected(reference: &SessionContext, query: &str) -> Result<(Schema
 
 pub async fn fault(session: &Session, query: &str, expected: &(SchemaRef, Rows)) -> Option<String> {
     let failures = session.mocona.failures();
-    let Ok(answer) = timeout(
-        Duration::from_secs(std::env::var("PATIENCE").map_or(60, |it| it.parse().unwrap())),
-        answer(&session.context, query),
-    )
-    .await
-    else {
+    let Ok(answer) = timeout(Duration::from_secs(60), answer(&session.context, query)).await else {
         return Some("it hangs".into());
     };
     match answer {
