@@ -26,7 +26,6 @@ impl Source {
 
 /// A bound on what a join and the exchanges directly below it cost beyond the same join on one
 /// machine, whose cost is taken to be what `rates` give. Each input has a source and so many rows.
-#[inline]
 pub(super) fn least(cluster: &Cluster, rates: &JoinRates, inputs: [(Source, f64); 2]) -> Cost {
     let shuffle =
         |(source, rows)| if source == Source::Table { cluster.shuffle(rows) } else { 0.0 };

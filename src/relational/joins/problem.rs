@@ -123,7 +123,12 @@ impl Problem {
         if self.model.cluster().is_none() {
             return Cost::new(self.model.cost().join_floor(left, right, rows));
         }
-        self.shares.join(left, right, rows) + self.exchanges(leaves(), inputs)
+        self.floor_on_cluster(leaves(), inputs, rows)
+    }
+
+    #[inline(never)]
+    fn floor_on_cluster(&self, leaves: [Option<usize>; 2], inputs: [f64; 2], rows: f64) -> Cost {
+        self.shares.join(inputs[0], inputs[1], rows) + self.exchanges(leaves, inputs)
     }
 
     /// What those exchanges, and the work that they repeat, add to the shares of a join.
