@@ -84,8 +84,7 @@ struct Planned {
 }
 
 pub async fn execute(args: Args, out: &mut impl Write) -> Result<()> {
-    let mut options = Options::default();
-    options.workers = Some(args.workers);
+    let options = Options { workers: Some(args.workers), ..Options::default() };
     let mut builder = session::builder(session::cores());
     builder.config().get_or_insert_default().options_mut().extensions.insert(options);
     let mut catalog = Catalog::new(builder);

@@ -16,7 +16,7 @@ use crate::{client, slt, sql, start};
 async fn the_cases_that_trip_optimizers_get_their_answers() {
     let cluster = start(Optimizer::Mocona).await;
     for file in files(&shared("cases")) {
-        let tables = Session::new();
+        let tables = Session::default();
         let session = client(&cluster, &tables).await;
         assert!(slt::check_beside(&tables, &session, &read(&file), Storage::Parquet, 1).await > 0);
     }
@@ -41,7 +41,7 @@ async fn random_queries_give_the_answers_of_an_unoptimized_run() {
     // These trip Ballista with a swapped join, a constant in a union and a shuffle within a stage.
     for seed in seeds("14,16,40") {
         let mut rng = Rng::with_seed(seed);
-        let (tables, script) = (Session::new(), sql::tables(&mut rng));
+        let (tables, script) = (Session::default(), sql::tables(&mut rng));
         tables.run(&script).await;
         let _files = store(&tables.context, Storage::Parquet).await;
         let (reference, session) =
@@ -67,7 +67,7 @@ async fn random_queries_give_the_answers_of_an_unoptimized_run() {
 
 /// A cluster with 3,000 numbers in three partitions, and ten in one.
 async fn numbers() -> (Cluster, Session, TempDir) {
-    let (cluster, tables) = (start(Optimizer::Mocona).await, Session::new());
+    let (cluster, tables) = (start(Optimizer::Mocona).await, Session::default());
     let script = "CREATE TABLE few AS SELECT value AS n FROM range(10);
                   CREATE TABLE many AS SELECT value % 20 AS n, value AS id FROM range(3000)";
     tables.run(script).await;

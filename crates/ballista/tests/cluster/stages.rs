@@ -38,7 +38,7 @@ async fn compare(session: &Session, query: &str) -> [usize; 3] {
 
 #[tokio::test(flavor = "multi_thread")]
 async fn a_clients_settings_turn_a_broadcast_into_a_shuffle_that_serves_the_aggregate_too() {
-    let (cluster, tables) = (start(Optimizer::Mocona).await, Session::new());
+    let (cluster, tables) = (start(Optimizer::Mocona).await, Session::default());
     let script = "CREATE TABLE item AS SELECT value AS id, value % 7 AS price FROM range(2000);
                   CREATE TABLE sale AS SELECT value % 2000 AS item, value AS paid FROM range(20000)";
     tables.run(script).await;

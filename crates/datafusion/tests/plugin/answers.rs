@@ -21,7 +21,7 @@ fn is_thorough() -> bool {
 async fn the_cases_that_trip_optimizers_get_their_answers() {
     for file in files(&shared("cases")) {
         for storage in STORAGES {
-            assert!(slt::check(&Session::new(), &read(&file), storage, 1).await > 0);
+            assert!(slt::check(&Session::default(), &read(&file), storage, 1).await > 0);
         }
     }
 }
@@ -32,7 +32,7 @@ async fn joins_of_up_to_64_tables_get_sqlites_answers() {
     let text = read(&shared("workloads/sqlite-select5/select5.test"));
     let (step, queries) = if is_thorough() { (1, 732) } else { (61, 12) };
     for storage in STORAGES {
-        assert_eq!(slt::check(&Session::new(), &text, storage, step).await, queries);
+        assert_eq!(slt::check(&Session::default(), &text, storage, step).await, queries);
     }
 }
 
@@ -47,7 +47,7 @@ async fn tpch_gets_its_published_answers() {
 
 /// A session with the files of a folder as memory tables.
 async fn load(folder: &Path) -> Session {
-    let (mut catalog, session) = (Catalog::new(builder()), Session::new());
+    let (mut catalog, session) = (Catalog::new(builder()), Session::default());
     for name in catalog.add_data(folder).unwrap() {
         catalog.open(&name).await.unwrap();
         let table = catalog.context().table(&name).await.unwrap();

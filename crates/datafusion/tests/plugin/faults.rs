@@ -45,7 +45,7 @@ async fn a_constant_that_an_outer_join_pads_is_still_sorted_by() {
 
 #[tokio::test]
 async fn a_join_on_floats_finds_nan_in_parquet() {
-    let session = Session::new();
+    let session = Session::default();
     for (table, rows) in [("big", 1000), ("small", 50)] {
         let value = "CASE WHEN value = 7 THEN 'NaN'::DOUBLE ELSE value::DOUBLE END";
         let rows = format!("SELECT value AS id, {value} AS f FROM range({rows})");
@@ -97,7 +97,7 @@ async fn a_merge_join_keeps_the_columns_that_only_its_filter_reads() {
 
 #[tokio::test]
 async fn a_subquery_tells_apart_correlated_columns_of_one_name() {
-    let session = Session::new();
+    let session = Session::default();
     let tables = "CREATE TABLE o (x INT, y INT) AS VALUES (1, 2), (1, 1);
         CREATE TABLE a (id INT) AS VALUES (1);
         CREATE TABLE b (id INT) AS VALUES (2)";

@@ -157,7 +157,7 @@ async fn a_large_build_side_is_shared_where_that_spares_more_than_it_costs() {
 
 #[tokio::test]
 async fn a_long_probe_side_gets_an_array_for_sparse_keys() {
-    let session = Session::new();
+    let session = Session::default();
     let tables = "CREATE TABLE few AS SELECT value * 1000 AS value FROM range(100);
                   CREATE TABLE many AS SELECT * FROM range(100000)";
     session.run(tables).await;
@@ -199,7 +199,7 @@ async fn an_aggregate_moves_below_a_join_unless_its_argument_can_fail() {
 
 #[tokio::test]
 async fn the_two_zeros_of_a_float_key_make_no_extra_rows_when_keys_are_grouped_early() {
-    let session = Session::new();
+    let session = Session::default();
     let tables =
         "CREATE TABLE a AS SELECT * FROM (VALUES (0.0), (-0.0), ('NaN'::DOUBLE), (1.0)) t(x);
                   CREATE TABLE b AS SELECT x FROM a, range(5000)";

@@ -63,11 +63,13 @@ pub struct Session {
     pub mocona: Mocona,
 }
 
-impl Session {
-    pub fn new() -> Self {
+impl Default for Session {
+    fn default() -> Self {
         Session::with(Mocona::new(), builder())
     }
+}
 
+impl Session {
     pub fn with(mocona: Mocona, builder: SessionStateBuilder) -> Self {
         Session { context: mocona.install(builder).build().into(), mocona }
     }
@@ -182,7 +184,7 @@ pub fn add(
 /// A session with TPC-H at scale factor 0.1, and its queries with their answers.
 pub fn tpch() -> (Session, String) {
     const SCALE: f64 = 0.1;
-    let session = Session::new();
+    let session = Session::default();
     let tables = &session.context;
     add(tables, "customer", CustomerArrow::new(CustomerGenerator::new(SCALE, 1, 1)));
     add(tables, "lineitem", LineItemArrow::new(LineItemGenerator::new(SCALE, 1, 1)));

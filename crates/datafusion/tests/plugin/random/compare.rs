@@ -20,8 +20,7 @@ use crate::support::{Rows, Session, beside, rows, run, sorted};
 
 /// What writes each of a seed's queries.
 pub fn writers() -> impl Iterator<Item = fn(&mut Rng) -> String> {
-    let kinds: [(fn(&mut Rng) -> String, usize); 2] = [(sql::query, 25), (sql::grouped, 10)];
-    kinds.into_iter().flat_map(|(writer, count)| std::iter::repeat_n(writer, count))
+    (0..35).map(|number| if number < 25 { sql::query } else { sql::grouped })
 }
 
 /// How a query's own order starts. That of a derived table goes by numbers.

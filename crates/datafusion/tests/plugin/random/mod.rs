@@ -20,7 +20,7 @@ async fn random_queries_give_the_answers_of_an_unoptimized_run() {
     // The single seeds trip DataFusion in ways that take a particular plan.
     for seed in seeds("0..12,331,436,979,1092,1926") {
         let mut rng = Rng::with_seed(seed);
-        let (session, tables) = (Session::new(), sql::tables(&mut rng));
+        let (session, tables) = (Session::default(), sql::tables(&mut rng));
         session.run(&tables).await;
         let storage = STORAGES[seed as usize % 2];
         let _files = store(&session.context, storage).await;
