@@ -83,12 +83,12 @@ fn a_plan_is_drawn_as_a_tree_or_a_graph() {
 fn explain_puts_estimated_beside_actual_rows() {
     // The two filters keep the same rows, which no statistic shows.
     let sql = "SELECT name, count(*) FROM sale, item WHERE item = id AND item % 2 = 1 AND price % 20 = 10 GROUP BY name";
-    assert_snapshot!(shop().with("q.sql", sql).ok("run --data data --explain q.sql"), @"
+    assert_snapshot!(shop().with("q.sql", sql).ok("run --data data --threads 2 --explain q.sql"), @"
     estimated       actual  operator
             4            2  Project item.name, count(Int64(1))
             4            2  └─ Aggregate final count(Int64(1)) by item.name
-            5            2     └─ Shuffle item.name
-            5            2        └─ Aggregate partial count(1) AS count(Int64(1)) by item.name
+            5                  └─ Shuffle item.name
+            5                     └─ Aggregate partial count(1) AS count(Int64(1)) by item.name
             6           50           └─ HashJoin item.id = sale.item build=left
             4            4              ├─ Broadcast
             4            4              │  └─ Scan item
