@@ -49,7 +49,7 @@ async fn each_algorithm_and_build_side_runs_as_chosen() {
         plans += &joins(&session, &query).await;
     }
     assert_snapshot!(plans, @"
-    HashJoinExec: mode=CollectLeft, join_type=Right, on=[(item@1, id_1@0)]
+    HashJoinExec: mode=Partitioned, join_type=Right, on=[(item@1, id_1@0)]
     SortMergeJoinExec: join_type=Left, on=[(id_1@0, item@1)]
     NestedLoopJoinExec: join_type=Right, filter=item@0 - id_1@1 = 0
     ");
@@ -172,6 +172,8 @@ async fn a_long_probe_side_gets_an_array_for_sparse_keys() {
 #[tokio::test]
 async fn an_aggregate_moves_below_a_join_unless_its_argument_can_fail() {
     let session = shop(Mocona::new(), builder()).await;
+    // So few rows would not pay for a second shuffle.
+    session.run("SET mocona.workers = 1").await;
     let is_moved = async |call: &str| {
         let query =
             format!("SELECT town, {call} FROM sale JOIN shop ON shop = shop.id GROUP BY town");
@@ -202,13 +204,15 @@ async fn the_two_zeros_of_a_float_key_make_no_extra_rows_when_keys_are_grouped_e
     let session = Session::default();
     let tables =
         "CREATE TABLE a AS SELECT * FROM (VALUES (0.0), (-0.0), ('NaN'::DOUBLE), (1.0)) t(x);
-                  CREATE TABLE b AS SELECT x FROM a, range(5000)";
+                  CREATE TABLE b AS SELECT x FROM a, range(300);
+                  SET mocona.workers = 1";
     session.run(tables).await;
     for query in [
         "SELECT a.x, count(*) FROM a JOIN b ON a.x = b.x GROUP BY a.x",
         "SELECT one.x FROM b one WHERE one.x IN (SELECT x FROM b)",
     ] {
-        assert!(session.explain("mocona_plan", query).await.contains("partial"), "{query}");
+        let plan = session.explain("mocona_plan", query).await;
+        assert!(plan.split_once("Join").unwrap().1.contains("Aggregate"), "{plan}");
         assert_eq!(
             sorted(session.run(query).await),
             sorted(run(&session.stock(), query).await.unwrap())
