@@ -17,6 +17,7 @@ use datafusion::physical_optimizer::PhysicalOptimizerRule;
 use datafusion::physical_plan::joins::{HashJoinExec, NestedLoopJoinExec, SortMergeJoinExec};
 use datafusion::physical_plan::sorts::sort::SortExec;
 use datafusion::physical_plan::statistics::{ChildStats, StatisticsArgs};
+use datafusion::physical_plan::windows::{BoundedWindowAggExec, WindowAggExec};
 use datafusion::physical_plan::{
     DisplayAs, DisplayFormatType, ExecutionPlan, ExecutionPlanProperties, PlanProperties,
     replace_children_if_necessary,
@@ -35,7 +36,8 @@ impl PhysicalOptimizerRule for HideConstants {
     ) -> Result<Arc<dyn ExecutionPlan>> {
         let mark = |plan: Arc<dyn ExecutionPlan>| {
             let merges = plan.is::<SortMergeJoinExec>();
-            let sorts = merges || plan.is::<SortExec>();
+            let is_window = plan.is::<WindowAggExec>() || plan.is::<BoundedWindowAggExec>();
+            let sorts = merges || is_window || plan.is::<SortExec>();
             let padded = match join_type(&*plan) {
                 Some(JoinType::Left) => [false, true],
                 Some(JoinType::Right) => [true, false],
