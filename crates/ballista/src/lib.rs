@@ -79,7 +79,6 @@ fn keeping_choices(mut state: SessionState) -> Result<SessionStateBuilder> {
     logical.retain(|rule| rule.name() != "eliminate_join");
     let mut physical = state.physical_optimizers().to_vec();
     physical.insert(0, Arc::new(stages::FitForStages));
-    physical.push(Arc::new(stages::SplitUnions));
     physical.push(Arc::new(pin::PinJoins));
     let id = state.session_id().to_owned();
     let builder = SessionStateBuilder::from(state).with_session_id(id);

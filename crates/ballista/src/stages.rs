@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
+use datafusion::common::Result;
 use datafusion::common::tree_node::{Transformed, TransformedResult, TreeNode, TreeNodeRecursion};
-use datafusion::common::{JoinType, Result};
 use datafusion::config::ConfigOptions;
 use datafusion::datasource::memory::MemorySourceConfig;
 use datafusion::functions::math::random;
@@ -13,13 +13,8 @@ use datafusion::physical_expr::utils::collect_columns;
 use datafusion::physical_expr::{Distribution, PhysicalExpr, ScalarFunctionExpr};
 use datafusion::physical_optimizer::PhysicalOptimizerRule;
 use datafusion::physical_plan::aggregates::AggregateExec;
-use datafusion::physical_plan::coalesce_partitions::CoalescePartitionsExec;
-use datafusion::physical_plan::empty::EmptyExec;
-use datafusion::physical_plan::joins::{
-    CrossJoinExec, HashJoinExecBuilder, NestedLoopJoinExec, PartitionMode,
-};
+use datafusion::physical_plan::joins::{CrossJoinExec, NestedLoopJoinExec};
 use datafusion::physical_plan::limit::{GlobalLimitExec, LocalLimitExec};
-use datafusion::physical_plan::placeholder_row::PlaceholderRowExec;
 use datafusion::physical_plan::projection::ProjectionExec;
 use datafusion::physical_plan::union::UnionExec;
 use datafusion::physical_plan::{
@@ -36,14 +31,7 @@ pub(crate) struct FitForStages;
 
 impl PhysicalOptimizerRule for FitForStages {
     fn optimize(&self, plan: Plan, config: &ConfigOptions) -> Result<Plan> {
-        let fit = |mut plan: Plan| {
-            if let Some(join) = plan.downcast_ref::<NestedLoopJoinExec>()
-                && answers_for_left(*join.join_type())
-            {
-                plan = in_one_task(join)?;
-            }
-            always_shuffled(built_once(plan)?, config).map(Transformed::yes)
-        };
+        let fit = |plan| always_shuffled(built_once(plan)?, config).map(Transformed::yes);
         let replace = |plan: Plan| match plan.is::<ForgetExec>() {
             true => veil(plan.children()[0], config).map(Transformed::yes),
             false => Ok(Transformed::no(plan)),
@@ -89,41 +77,6 @@ fn veil(input: &Plan, config: &ConfigOptions) -> Result<Plan> {
         outputs.push((value, field.name().clone()));
     }
     Ok(Arc::new(ProjectionExec::try_new_with_schema_metadata(outputs, Arc::clone(input), &schema)?))
-}
-
-/// Whether a join puts out rows of its left input by whether they had a match.
-fn answers_for_left(kind: JoinType) -> bool {
-    use JoinType::{Full, Left, LeftAnti, LeftMark, LeftSemi};
-    matches!(kind, Left | Full | LeftSemi | LeftAnti | LeftMark)
-}
-
-/// Ballista gives each task all of the left input of nested loops and a part of the right, so each
-/// would answer for the left rows by itself. A constant key brings all rows to one task.
-fn in_one_task(join: &NestedLoopJoinExec) -> Result<Plan> {
-    // The key is a column, since a shuffle fails on rows that have none.
-    let with_key = |input: &Plan, name: &str| {
-        let schema = input.schema();
-        let column =
-            |index, name: &str| Arc::new(Column::new(name, index)) as Arc<dyn PhysicalExpr>;
-        let fields = schema.fields().iter().enumerate();
-        let outputs =
-            fields.map(|(index, field)| (column(index, field.name()), field.name().clone()));
-        let keyed =
-            ProjectionExec::try_new(outputs.chain([(lit(true), name.into())]), Arc::clone(input));
-        keyed.map(|keyed| (Arc::new(keyed), column(schema.fields().len(), name)))
-    };
-    let (left, left_key) = with_key(join.left(), "mocona_left_key")?;
-    let (right, right_key) = with_key(join.right(), "mocona_right_key")?;
-    let kept = join
-        .projection()
-        .as_deref()
-        .map_or_else(|| (0..join.schema().fields().len()).collect(), <[_]>::to_vec);
-    let past_key = |index| index + usize::from(index >= join.left().schema().fields().len());
-    HashJoinExecBuilder::new(left, right, vec![(left_key, right_key)], *join.join_type())
-        .with_filter(join.filter().cloned())
-        .with_projection(Some(kept.into_iter().map(past_key).collect()))
-        .with_partition_mode(PartitionMode::Partitioned)
-        .build_exec()
 }
 
 /// Each task computes the left input of a join without keys for itself, if that has one partition.
@@ -172,41 +125,4 @@ fn may_vary(plan: &Plan) -> Result<bool> {
     let is_limit =
         plan.fetch().is_some() || plan.is::<GlobalLimitExec>() || plan.is::<LocalLimitExec>();
     Ok(is_limit || end == TreeNodeRecursion::Stop)
-}
-
-/// Gives a stage of its own to each branch of a union that reads no table. The tasks that skip it
-/// get another operator in its place, and the scheduler then rejects their metrics and waits for ever.
-///
-/// It comes after DataFusion's rules, which make such branches of counts that they know.
-#[derive(Debug)]
-pub(crate) struct SplitUnions;
-
-impl PhysicalOptimizerRule for SplitUnions {
-    fn optimize(&self, plan: Plan, _config: &ConfigOptions) -> Result<Plan> {
-        fn reads_nothing(plan: &Plan) -> bool {
-            match plan.children()[..] {
-                [input] => {
-                    plan.output_partitioning().partition_count() == 1 && reads_nothing(input)
-                }
-                _ => plan.is::<PlaceholderRowExec>() || plan.is::<EmptyExec>(),
-            }
-        }
-        let split = |plan: Plan| {
-            let stage = |input: &Plan| match plan.is::<UnionExec>() && reads_nothing(input) {
-                true => Arc::new(CoalescePartitionsExec::new(Arc::clone(input))),
-                false => Arc::clone(input),
-            };
-            let inputs = plan.children().into_iter().map(stage).collect();
-            replace_children_if_necessary(plan, inputs).map(Transformed::yes)
-        };
-        plan.transform_up(split).data()
-    }
-
-    fn name(&self) -> &str {
-        "mocona_split_unions"
-    }
-
-    fn schema_check(&self) -> bool {
-        true
-    }
 }

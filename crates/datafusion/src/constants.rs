@@ -9,11 +9,9 @@ use std::sync::Arc;
 
 use datafusion::common::tree_node::{Transformed, TransformedResult, TreeNode, TreeNodeRecursion};
 use datafusion::common::{JoinType, Result, Statistics};
-use datafusion::config::ConfigOptions;
 use datafusion::execution::{SendableRecordBatchStream, TaskContext};
 use datafusion::physical_expr::expressions::{Column, Literal};
 use datafusion::physical_expr::{EquivalenceProperties, PhysicalExpr};
-use datafusion::physical_optimizer::PhysicalOptimizerRule;
 use datafusion::physical_plan::joins::{HashJoinExec, NestedLoopJoinExec, SortMergeJoinExec};
 use datafusion::physical_plan::sorts::sort::SortExec;
 use datafusion::physical_plan::statistics::{ChildStats, StatisticsArgs};
@@ -23,52 +21,36 @@ use datafusion::physical_plan::{
     replace_children_if_necessary,
 };
 
+use crate::step::Exec;
+
 /// Puts a [`ForgetExec`] over each padded or sorted input that needs one, and over each merge
 /// join with a filter.
-#[derive(Debug)]
-pub(crate) struct HideConstants;
-
-impl PhysicalOptimizerRule for HideConstants {
-    fn optimize(
-        &self,
-        plan: Arc<dyn ExecutionPlan>,
-        _config: &ConfigOptions,
-    ) -> Result<Arc<dyn ExecutionPlan>> {
-        let mark = |plan: Arc<dyn ExecutionPlan>| {
-            let merges = plan.is::<SortMergeJoinExec>();
-            let is_window = plan.is::<WindowAggExec>() || plan.is::<BoundedWindowAggExec>();
-            let sorts = merges || is_window || plan.is::<SortExec>();
-            let padded = match join_type(&*plan) {
-                Some(JoinType::Left) => [false, true],
-                Some(JoinType::Right) => [true, false],
-                Some(JoinType::Full) => [true, true],
-                _ if sorts => [false, false],
-                _ => return Ok(Transformed::no(plan)),
-            };
-            let hide = |(input, is_padded): (&Arc<dyn ExecutionPlan>, bool)| {
-                let is_hidden = ((is_padded || merges) && misleads(input))
-                    || (sorts && input.exists(|it| Ok(loses_constant(it)))?);
-                let input = Arc::clone(input);
-                Ok(if is_hidden { ForgetExec::over(input) } else { input })
-            };
-            let inputs =
-                plan.children().into_iter().zip(padded).map(hide).collect::<Result<_>>()?;
-            let plan = replace_children_if_necessary(plan, inputs)?;
-            // DataFusion would push a projection below it, and leave its filter reading other columns.
-            let filters =
-                plan.downcast_ref().is_some_and(|it: &SortMergeJoinExec| it.filter().is_some());
-            Ok(Transformed::yes(if filters { ForgetExec::over(plan) } else { plan }))
+pub(crate) fn hide_constants(plan: Exec) -> Result<Exec> {
+    let mark = |plan: Exec| {
+        let merges = plan.is::<SortMergeJoinExec>();
+        let is_window = plan.is::<WindowAggExec>() || plan.is::<BoundedWindowAggExec>();
+        let sorts = merges || is_window || plan.is::<SortExec>();
+        let padded = match join_type(&*plan) {
+            Some(JoinType::Left) => [false, true],
+            Some(JoinType::Right) => [true, false],
+            Some(JoinType::Full) => [true, true],
+            _ if sorts => [false, false],
+            _ => return Ok(Transformed::no(plan)),
         };
-        plan.transform_up(mark).data()
-    }
-
-    fn name(&self) -> &str {
-        "mocona_hide_constants"
-    }
-
-    fn schema_check(&self) -> bool {
-        true
-    }
+        let hide = |(input, is_padded): (&Exec, bool)| {
+            let is_hidden = ((is_padded || merges) && misleads(input))
+                || (sorts && input.exists(|it| Ok(loses_constant(it)))?);
+            let input = Arc::clone(input);
+            Ok(if is_hidden { ForgetExec::over(input) } else { input })
+        };
+        let inputs = plan.children().into_iter().zip(padded).map(hide).collect::<Result<_>>()?;
+        let plan = replace_children_if_necessary(plan, inputs)?;
+        // DataFusion would push a projection below it, and leave its filter reading other columns.
+        let filters =
+            plan.downcast_ref().is_some_and(|it: &SortMergeJoinExec| it.filter().is_some());
+        Ok(Transformed::yes(if filters { ForgetExec::over(plan) } else { plan }))
+    };
+    plan.transform_up(mark).data()
 }
 
 fn join_type(plan: &dyn ExecutionPlan) -> Option<JoinType> {
@@ -78,8 +60,8 @@ fn join_type(plan: &dyn ExecutionPlan) -> Option<JoinType> {
 }
 
 /// Whether a join may forget a constant of an input, as it does where no literal stands for it.
-fn loses_constant(plan: &Arc<dyn ExecutionPlan>) -> bool {
-    let has_one = |input: &&Arc<dyn ExecutionPlan>| {
+fn loses_constant(plan: &Exec) -> bool {
+    let has_one = |input: &&Exec| {
         let known = input.equivalence_properties().eq_group();
         known.iter().any(|class| {
             class.iter().all(|expr| !expr.is::<Literal>() && known.is_expr_constant(expr).is_some())
@@ -89,7 +71,7 @@ fn loses_constant(plan: &Arc<dyn ExecutionPlan>) -> bool {
 }
 
 /// Equal columns are still equal once padded. A column and a constant or an expression are not.
-fn misleads(input: &Arc<dyn ExecutionPlan>) -> bool {
+fn misleads(input: &Exec) -> bool {
     let known = input.equivalence_properties();
     let mut equal = known.eq_group().iter().flat_map(|class| class.iter());
     !known.constants().is_empty() || equal.any(|expr| !expr.is::<Column>())
@@ -101,12 +83,12 @@ fn misleads(input: &Arc<dyn ExecutionPlan>) -> bool {
 /// decode it: see [`Mocona::for_remote_execution`](crate::Mocona::for_remote_execution).
 #[derive(Debug)]
 pub struct ForgetExec {
-    input: Arc<dyn ExecutionPlan>,
+    input: Exec,
     properties: Arc<PlanProperties>,
 }
 
 impl ForgetExec {
-    fn over(input: Arc<dyn ExecutionPlan>) -> Arc<dyn ExecutionPlan> {
+    fn over(input: Exec) -> Exec {
         let nothing = EquivalenceProperties::new(input.schema());
         let properties = PlanProperties::clone(input.properties()).with_eq_properties(nothing);
         Arc::new(ForgetExec { input, properties: properties.into() })
@@ -128,14 +110,11 @@ impl ExecutionPlan for ForgetExec {
         &self.properties
     }
 
-    fn children(&self) -> Vec<&Arc<dyn ExecutionPlan>> {
+    fn children(&self) -> Vec<&Exec> {
         vec![&self.input]
     }
 
-    fn with_new_children(
-        self: Arc<Self>,
-        mut children: Vec<Arc<dyn ExecutionPlan>>,
-    ) -> Result<Arc<dyn ExecutionPlan>> {
+    fn with_new_children(self: Arc<Self>, mut children: Vec<Exec>) -> Result<Exec> {
         Ok(ForgetExec::over(children.swap_remove(0)))
     }
 

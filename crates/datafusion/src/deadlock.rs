@@ -6,41 +6,24 @@
 use std::sync::Arc;
 
 use datafusion::common::Result;
-use datafusion::config::ConfigOptions;
-use datafusion::physical_optimizer::PhysicalOptimizerRule;
 use datafusion::physical_plan::coalesce_partitions::CoalescePartitionsExec;
 use datafusion::physical_plan::joins::{HashJoinExec, PartitionMode, SortMergeJoinExec};
 use datafusion::physical_plan::repartition::RepartitionExec;
-use datafusion::physical_plan::{ExecutionPlan, replace_children_if_necessary};
+use datafusion::physical_plan::replace_children_if_necessary;
+
+use crate::step::Exec;
 
 /// It has to come after the rule that pushes dynamic filters down.
-#[derive(Debug)]
-pub(crate) struct AvoidDeadlock;
-
-impl PhysicalOptimizerRule for AvoidDeadlock {
-    fn optimize(
-        &self,
-        plan: Arc<dyn ExecutionPlan>,
-        _config: &ConfigOptions,
-    ) -> Result<Arc<dyn ExecutionPlan>> {
-        visit(plan, false)
-    }
-
-    fn name(&self) -> &str {
-        "mocona_avoid_deadlock"
-    }
-
-    fn schema_check(&self) -> bool {
-        true
-    }
+pub(crate) fn avoid_deadlock(plan: Exec) -> Result<Exec> {
+    visit(plan, false)
 }
 
 /// `may_skip` tells whether only some partitions of `plan` may be read.
 #[recursive::recursive]
-fn visit(plan: Arc<dyn ExecutionPlan>, may_skip: bool) -> Result<Arc<dyn ExecutionPlan>> {
+fn visit(plan: Exec, may_skip: bool) -> Result<Exec> {
     let mode = plan.downcast_ref().map(|join: &HashJoinExec| *join.partition_mode());
     let reads_all = plan.is::<RepartitionExec>() || plan.is::<CoalescePartitionsExec>();
-    let input = |(side, input): (usize, &Arc<dyn ExecutionPlan>)| {
+    let input = |(side, input): (usize, &Exec)| {
         let skips = plan.is::<SortMergeJoinExec>()
             || (mode == Some(PartitionMode::Partitioned) && side == 1);
         visit(Arc::clone(input), skips || (may_skip && !reads_all))

@@ -12,13 +12,13 @@ use datafusion::config::ConfigOptions;
 use datafusion::execution::memory_pool::MemoryLimit;
 use datafusion::execution::{SendableRecordBatchStream, TaskContext};
 use datafusion::physical_expr::PhysicalExpr;
-use datafusion::physical_optimizer::PhysicalOptimizerRule;
 use datafusion::physical_plan::joins::{HashJoinExec, PartitionMode};
 use datafusion::physical_plan::{
     DisplayAs, DisplayFormatType, ExecutionPlan, PlanProperties, replace_children_if_necessary,
 };
 
 use crate::physical::{Method, Methods};
+use crate::step::Exec;
 
 /// Clearing this many slots takes less time than hashing one row.
 const SLOTS_PER_PROBE: f64 = 4.0;
@@ -27,66 +27,46 @@ const LEAST_SLOTS: usize = 1 << 18;
 /// They take four bytes each.
 const MOST_SLOTS: usize = 1 << 23;
 
-/// It comes after DataFusion's rules, which would not see through its operator.
-#[derive(Debug)]
-pub(crate) struct LookUpDirectly(pub Arc<Methods>);
-
-impl PhysicalOptimizerRule for LookUpDirectly {
-    fn optimize(
-        &self,
-        plan: Arc<dyn ExecutionPlan>,
-        config: &ConfigOptions,
-    ) -> Result<Arc<dyn ExecutionPlan>> {
-        match config.execution.perfect_hash_join_small_build_threshold {
-            0 => Ok(plan),
-            usual => self.visit(plan, usual, usual),
-        }
-    }
-
-    fn name(&self) -> &str {
-        "mocona_direct_lookups"
-    }
-
-    fn schema_check(&self) -> bool {
-        true
+/// It has to come after DataFusion's rules, which would not see through its operator.
+pub(crate) fn look_up_directly(
+    methods: &Methods,
+    plan: Exec,
+    config: &ConfigOptions,
+) -> Result<Exec> {
+    match config.execution.perfect_hash_join_small_build_threshold {
+        0 => Ok(plan),
+        usual => visit(methods, plan, usual, usual),
     }
 }
 
-impl LookUpDirectly {
-    /// A join hands its range down to its inputs, so one that wants the `usual` range needs an
-    /// operator too if it has `inherited` another.
-    #[recursive::recursive]
-    fn visit(
-        &self,
-        plan: Arc<dyn ExecutionPlan>,
-        usual: usize,
-        inherited: usize,
-    ) -> Result<Arc<dyn ExecutionPlan>> {
-        let slots =
-            plan.downcast_ref().map_or(inherited, |join| self.slots(join).unwrap_or(0).max(usual));
-        let inputs = plan.children().into_iter().map(|it| self.visit(Arc::clone(it), usual, slots));
-        let inputs = inputs.collect::<Result<_>>()?;
-        let join = replace_children_if_necessary(plan, inputs)?;
-        Ok(if slots == inherited { join } else { Arc::new(DirectLookupExec { join, slots }) })
-    }
+/// A join hands its range down to its inputs, so one that wants the `usual` range needs an operator
+/// too if it has `inherited` another.
+#[recursive::recursive]
+fn visit(methods: &Methods, plan: Exec, usual: usize, inherited: usize) -> Result<Exec> {
+    let slots =
+        plan.downcast_ref().map_or(inherited, |join| slots(methods, join).unwrap_or(0).max(usual));
+    let inputs = plan.children().into_iter().map(|it| visit(methods, Arc::clone(it), usual, slots));
+    let inputs = inputs.collect::<Result<_>>()?;
+    let join = replace_children_if_necessary(plan, inputs)?;
+    Ok(if slots == inherited { join } else { Arc::new(DirectLookupExec { join, slots }) })
+}
 
-    /// The largest array that pays for a join, if one does.
-    fn slots(&self, join: &HashJoinExec) -> Option<usize> {
-        let ([(key, _)], Method::Hash { probe, .. }) = (join.on(), self.0.method(join)?) else {
-            return None;
-        };
-        let slots = ((probe * SLOTS_PER_PROBE) as usize).min(MOST_SLOTS);
-        let gains = slots >= LEAST_SLOTS
-            && *join.partition_mode() == PartitionMode::CollectLeft
-            && key.data_type(&join.left().schema()).ok()?.is_integer();
-        gains.then_some(slots)
-    }
+/// The largest array that pays for a join, if one does.
+fn slots(methods: &Methods, join: &HashJoinExec) -> Option<usize> {
+    let ([(key, _)], Method::Hash { probe, .. }) = (join.on(), methods.method(join)?) else {
+        return None;
+    };
+    let slots = ((probe * SLOTS_PER_PROBE) as usize).min(MOST_SLOTS);
+    let gains = slots >= LEAST_SLOTS
+        && *join.partition_mode() == PartitionMode::CollectLeft
+        && key.data_type(&join.left().schema()).ok()?.is_integer();
+    gains.then_some(slots)
 }
 
 /// Runs a join with its own range of keys for which it takes an array.
 #[derive(Debug)]
 struct DirectLookupExec {
-    join: Arc<dyn ExecutionPlan>,
+    join: Exec,
     slots: usize,
 }
 
@@ -108,14 +88,11 @@ impl ExecutionPlan for DirectLookupExec {
         self.join.properties()
     }
 
-    fn children(&self) -> Vec<&Arc<dyn ExecutionPlan>> {
+    fn children(&self) -> Vec<&Exec> {
         vec![&self.join]
     }
 
-    fn with_new_children(
-        self: Arc<Self>,
-        mut children: Vec<Arc<dyn ExecutionPlan>>,
-    ) -> Result<Arc<dyn ExecutionPlan>> {
+    fn with_new_children(self: Arc<Self>, mut children: Vec<Exec>) -> Result<Exec> {
         Ok(Arc::new(DirectLookupExec { join: children.swap_remove(0), slots: self.slots }))
     }
 

@@ -41,6 +41,7 @@ mod planner;
 mod plugin;
 mod prepared;
 pub mod statistics;
+mod step;
 mod task;
 
 pub use constants::ForgetExec;

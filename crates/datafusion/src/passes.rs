@@ -10,7 +10,7 @@ use std::sync::Arc;
 use datafusion::common::tree_node::{Transformed, TreeNode, TreeNodeRecursion};
 use datafusion::common::{NullEquality, Result};
 use datafusion::execution::SessionState;
-use datafusion::logical_expr::utils::{conjunction, split_conjunction, split_conjunction_owned};
+use datafusion::logical_expr::utils::{conjunction, split_conjunction_owned};
 use datafusion::logical_expr::{Expr, Filter, LogicalPlan, Operator};
 use datafusion::optimizer::{ApplyOrder, Optimizer, OptimizerConfig, OptimizerRule};
 
@@ -55,7 +55,7 @@ pub(crate) fn defer(
         let will_run = will_run.clone();
         *rule = Wrapped::rule(rule, move |rule, plan, config| {
             let is_deferred = Options::of(&config.options()).enabled && will_run();
-            if is_deferred && !(rule.name() == EXTRACT_EQUIJOIN && is_plain_not_in(&plan)) {
+            if is_deferred && !(rule.name() == EXTRACT_EQUIJOIN && is_null_aware(&plan)) {
                 return Ok(Transformed::no(plan));
             }
             rule.rewrite(plan, config)
@@ -78,10 +78,9 @@ fn careful(rule: &Rule) -> Rule {
     if decorrelates(rule) { Wrapped::rule(rule, decorrelate) } else { Arc::clone(rule) }
 }
 
-/// Such a join is right only once it has its key, whichever planner gets it.
-fn is_plain_not_in(plan: &LogicalPlan) -> bool {
-    matches!(plan, LogicalPlan::Join(join) if join.null_aware
-        && join.filter.as_ref().is_some_and(|filter| split_conjunction(filter).len() == 1))
+/// Such a join is right only once it has its keys, whichever planner gets it.
+fn is_null_aware(plan: &LogicalPlan) -> bool {
+    matches!(plan, LogicalPlan::Join(join) if join.null_aware)
 }
 
 /// Whether `test` holds for some operator of a plan or of its subqueries.

@@ -14,18 +14,18 @@ use datafusion::execution::{SessionState, SessionStateBuilder};
 use datafusion::logical_expr::{Expr, ExprSchemable, LogicalPlan};
 use datafusion::physical_expr::PhysicalExpr;
 use datafusion::physical_expr::expressions::Column;
-use datafusion::physical_optimizer::PhysicalOptimizerRule;
-use datafusion::physical_plan::ExecutionPlan;
+use datafusion::physical_optimizer::sanity_checker::input_requirements_hold;
 use datafusion::physical_plan::joins::{HashJoinExec, PartitionMode, SortMergeJoinExec};
 use datafusion::physical_plan::projection::ProjectionExec;
 use rustc_hash::FxHashSet;
 
 use crate::Mocona;
-use crate::constants::HideConstants;
-use crate::deadlock::AvoidDeadlock;
-use crate::direct::LookUpDirectly;
+use crate::constants::hide_constants;
+use crate::deadlock::avoid_deadlock;
+use crate::direct::look_up_directly;
 use crate::options::Options;
 use crate::passes::any_node;
+use crate::step::{Exec, Rule, Step};
 
 /// How a join with keys is to run.
 #[derive(Clone, Copy, Debug)]
@@ -56,9 +56,8 @@ pub(crate) fn session_for(
     mut state: SessionState,
     choices: Option<Choices>,
 ) -> Result<SessionState> {
-    let mut rules = state.physical_optimizers().to_vec();
-    rules.insert(0, Arc::new(HideConstants));
-    rules.push(Arc::new(AvoidDeadlock));
+    let mut first = vec![Step::new("mocona_hide_constants", |plan, _| hide_constants(plan))];
+    let mut last = vec![Step::new("mocona_avoid_deadlock", |plan, _| avoid_deadlock(plan))];
     let options = state.config_mut().options_mut();
     Options::switch_off(options);
     if may_misfilter(plan)? {
@@ -66,18 +65,45 @@ pub(crate) fn session_for(
     }
     if let Some(Choices { joins, names }) = choices {
         options.optimizer.join_reordering = false;
-        let methods = Arc::new(Methods(joins));
-        rules.insert(0, methods.clone());
+        let (methods, again) = (Methods(joins.clone()), Methods(joins));
+        first.insert(
+            0,
+            Step::new("mocona_join_methods", move |plan, config| {
+                apply_methods(&methods, plan, config)
+            }),
+        );
         if !mocona.is_remote {
-            rules.push(Arc::new(LookUpDirectly(methods)));
+            last.push(Step::new("mocona_direct_lookups", move |plan, config| {
+                look_up_directly(&again, plan, config)
+            }));
         }
         if !names.is_empty() {
-            rules.push(Arc::new(NameResult(names)));
+            last.push(
+                Step::new("mocona_result_names", move |plan, _| name_result(&names, plan))
+                    .renaming(),
+            );
         }
     }
+    let [first, last] = [first, last].map(|steps| steps.into_iter().map(|it| Arc::new(it) as Rule));
+    let rules = first.chain(state.physical_optimizers().iter().map(careful)).chain(last).collect();
     let id = state.session_id().to_owned();
     let builder = SessionStateBuilder::new_from_existing(state).with_session_id(id);
     Ok(builder.with_physical_optimizer_rules(rules).build())
+}
+
+/// Pushing projections down may drop the one column by which rows are known to be partitioned or
+/// sorted. DataFusion would then refuse the plan, so it is better left as it was.
+fn careful(rule: &Rule) -> Rule {
+    const PUSHDOWN: &str = "ProjectionPushdown";
+    if rule.name() != PUSHDOWN {
+        return Arc::clone(rule);
+    }
+    let rule = Arc::clone(rule);
+    Arc::new(Step::new(PUSHDOWN, move |plan, config| {
+        let pushed = rule.optimize(Arc::clone(&plan), config)?;
+        let breaks = !input_requirements_hold(&pushed) && input_requirements_hold(&plan);
+        Ok(if breaks { plan } else { pushed })
+    }))
 }
 
 /// Whether dynamic filters could lose rows of `plan`.
@@ -101,7 +127,6 @@ pub(crate) fn repeats_a_name<'a>(schemas: impl IntoIterator<Item = &'a DFSchema>
     !schemas.into_iter().flat_map(DFSchema::fields).all(|field| names.insert(field.name()))
 }
 
-#[derive(Debug)]
 pub(crate) struct Methods(HashMap<JoinName, Method>);
 
 impl Methods {
@@ -115,42 +140,26 @@ impl Methods {
     }
 }
 
-impl PhysicalOptimizerRule for Methods {
-    fn optimize(
-        &self,
-        plan: Arc<dyn ExecutionPlan>,
-        config: &ConfigOptions,
-    ) -> Result<Arc<dyn ExecutionPlan>> {
-        // A threshold of zero asks for partitioned joins alone.
-        let partitions_always = config.optimizer.hash_join_single_partition_threshold_rows == 0;
-        let apply = |plan: Arc<dyn ExecutionPlan>| {
-            let Some(join) = plan.downcast_ref::<HashJoinExec>() else {
-                return Ok(Transformed::no(plan));
-            };
-            match self.method(join) {
-                Some(Method::Merge) => merge_join(join).map(Transformed::yes),
-                Some(Method::Hash { mode, .. })
-                    if *join.partition_mode() == PartitionMode::Auto =>
-                {
-                    let mode = if partitions_always { PartitionMode::Partitioned } else { mode };
-                    join.builder().with_partition_mode(mode).build_exec().map(Transformed::yes)
-                }
-                _ => Ok(Transformed::no(plan)),
-            }
+fn apply_methods(methods: &Methods, plan: Exec, config: &ConfigOptions) -> Result<Exec> {
+    // A threshold of zero asks for partitioned joins alone.
+    let partitions_always = config.optimizer.hash_join_single_partition_threshold_rows == 0;
+    let apply = |plan: Exec| {
+        let Some(join) = plan.downcast_ref::<HashJoinExec>() else {
+            return Ok(Transformed::no(plan));
         };
-        plan.transform_up(apply).data()
-    }
-
-    fn name(&self) -> &str {
-        "mocona_join_methods"
-    }
-
-    fn schema_check(&self) -> bool {
-        true
-    }
+        match methods.method(join) {
+            Some(Method::Merge) => merge_join(join).map(Transformed::yes),
+            Some(Method::Hash { mode, .. }) if *join.partition_mode() == PartitionMode::Auto => {
+                let mode = if partitions_always { PartitionMode::Partitioned } else { mode };
+                join.builder().with_partition_mode(mode).build_exec().map(Transformed::yes)
+            }
+            _ => Ok(Transformed::no(plan)),
+        }
+    };
+    plan.transform_up(apply).data()
 }
 
-fn merge_join(join: &HashJoinExec) -> Result<Arc<dyn ExecutionPlan>> {
+fn merge_join(join: &HashJoinExec) -> Result<Exec> {
     // The order of a plain `ORDER BY`, which can then go without a sort of its own.
     let ascending = SortOptions { descending: false, nulls_first: false };
     Ok(Arc::new(SortMergeJoinExec::try_new(
@@ -168,28 +177,11 @@ fn merge_join(join: &HashJoinExec) -> Result<Arc<dyn ExecutionPlan>> {
 ///
 /// It has to come last. DataFusion would push the names down the plan, and its dynamic filters,
 /// which find columns by name, would then filter the wrong ones.
-#[derive(Debug)]
-struct NameResult(HashMap<String, String>);
-
-impl PhysicalOptimizerRule for NameResult {
-    fn optimize(
-        &self,
-        plan: Arc<dyn ExecutionPlan>,
-        _config: &ConfigOptions,
-    ) -> Result<Arc<dyn ExecutionPlan>> {
-        let schema = plan.schema();
-        let columns = schema.fields().iter().enumerate().map(|(i, field)| {
-            let name = self.0.get(field.name()).unwrap_or(field.name());
-            (Arc::new(Column::new(field.name(), i)) as Arc<dyn PhysicalExpr>, name.clone())
-        });
-        Ok(Arc::new(ProjectionExec::try_new(columns, plan)?))
-    }
-
-    fn name(&self) -> &str {
-        "mocona_result_names"
-    }
-
-    fn schema_check(&self) -> bool {
-        false
-    }
+fn name_result(names: &HashMap<String, String>, plan: Exec) -> Result<Exec> {
+    let schema = plan.schema();
+    let columns = schema.fields().iter().enumerate().map(|(i, field)| {
+        let name = names.get(field.name()).unwrap_or(field.name());
+        (Arc::new(Column::new(field.name(), i)) as Arc<dyn PhysicalExpr>, name.clone())
+    });
+    Ok(Arc::new(ProjectionExec::try_new(columns, plan)?))
 }

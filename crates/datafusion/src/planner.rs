@@ -69,7 +69,7 @@ impl Planner {
         let _guard = CancelOnDrop(prepared.config.cancel.insert(Cancel::default()).clone());
         let (mocona, state) = (self.mocona.clone(), state.clone());
         let search = move || {
-            let (optimized, query, choices) = prepared.choose()?;
+            let (optimized, query, choices) = prepared.choose(mocona.is_remote)?;
             let query = passes::late(&state, query, Joins::Chosen)?;
             let state = physical::session_for(&mocona, &query, state, Some(choices))?;
             Ok::<_, DataFusionError>((optimized, query, state))

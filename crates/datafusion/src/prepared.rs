@@ -65,9 +65,13 @@ impl Prepared {
     }
 
     /// Optimizes the statement, and gives the result in DataFusion's terms too.
-    pub(crate) fn choose(&self) -> Result<(Optimized<Relational>, LogicalPlan, Choices)> {
+    pub(crate) fn choose(
+        &self,
+        is_remote: bool,
+    ) -> Result<(Optimized<Relational>, LogicalPlan, Choices)> {
         let (optimized, host) = self.search()?;
-        let (logical, choices) = export(&optimized.plan, &host, &self.plan, &self.subqueries)?;
+        let (logical, choices) =
+            export(&optimized.plan, &host, &self.plan, &self.subqueries, is_remote)?;
         Ok((optimized, logical, choices))
     }
 

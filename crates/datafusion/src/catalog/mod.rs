@@ -4,6 +4,7 @@
 mod balance;
 mod cells;
 mod csv;
+mod declared;
 mod error;
 mod folder;
 mod limits;
@@ -26,9 +27,9 @@ use datafusion::sql::parser::{DFParserBuilder, Statement as HostStatement};
 use datafusion::sql::sqlparser::ast;
 use datafusion::sql::sqlparser::tokenizer::Token;
 
+pub(crate) use self::declared::Declared;
 pub use self::error::Error;
 use self::error::{InFile, Result, near_miss};
-pub(crate) use self::schema::Declared;
 pub use self::script::Statement;
 pub use self::stats_file::StatsFile;
 

@@ -4,16 +4,9 @@
 //! statement is recognised by its first words, and only the parts that matter are parsed.
 
 use std::collections::{BTreeMap, HashMap};
-use std::sync::Arc;
 
-use async_trait::async_trait;
-use datafusion::arrow::datatypes::SchemaRef;
-use datafusion::catalog::{Session, TableProvider};
-use datafusion::common::{Constraint, Constraints, TableReference, project_schema};
+use datafusion::common::{Constraint, Constraints, TableReference};
 use datafusion::execution::SessionState;
-use datafusion::logical_expr::{Expr, TableType};
-use datafusion::physical_plan::ExecutionPlan;
-use datafusion::physical_plan::empty::EmptyExec;
 use datafusion::sql::parser::Statement as HostStatement;
 use datafusion::sql::planner::{IdentNormalizer, object_name_to_table_reference};
 use datafusion::sql::sqlparser::ast::helpers::stmt_create_table::CreateTableBuilder;
@@ -26,6 +19,7 @@ use datafusion::sql::sqlparser::keywords::Keyword as K;
 use datafusion::sql::sqlparser::parser::{Parser, ParserError};
 use datafusion::sql::sqlparser::tokenizer::{Token, TokenWithSpan};
 
+use super::Declared;
 use super::error::{Result, near_miss};
 use super::script::Statement;
 
@@ -353,38 +347,4 @@ fn reference(name: ObjectName) -> Result<TableReference, ParserError> {
     let name = object_name_to_table_reference(name, true)
         .map_err(|error| ParserError::ParserError(error.message().into_owned()))?;
     Ok(TableReference::partial(name.schema().unwrap_or("public"), name.table()))
-}
-
-/// A table whose rows are elsewhere. Unlike an empty table, it is of unknown size.
-#[derive(Debug)]
-pub(crate) struct Declared {
-    /// With its schema, which a query may leave out.
-    pub name: TableReference,
-    schema: SchemaRef,
-    keys: Constraints,
-}
-
-#[async_trait]
-impl TableProvider for Declared {
-    fn schema(&self) -> SchemaRef {
-        self.schema.clone()
-    }
-
-    fn constraints(&self) -> Option<&Constraints> {
-        Some(&self.keys)
-    }
-
-    fn table_type(&self) -> TableType {
-        TableType::Base
-    }
-
-    async fn scan(
-        &self,
-        _: &dyn Session,
-        projection: Option<&Vec<usize>>,
-        _: &[Expr],
-        _: Option<usize>,
-    ) -> datafusion::common::Result<Arc<dyn ExecutionPlan>> {
-        Ok(Arc::new(EmptyExec::new(project_schema(&self.schema, projection)?)))
-    }
 }

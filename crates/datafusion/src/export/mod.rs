@@ -7,6 +7,7 @@
 mod aggregate;
 mod join;
 mod names;
+mod repeats;
 mod scalar;
 
 use std::collections::HashSet;
@@ -19,20 +20,24 @@ use mocona::Plan;
 use mocona::relational::{ColumnId, Op, Opaque, Output, Phase, Relational, Scan};
 
 use self::names::{Names, call};
+use self::repeats::Repeats;
 use crate::import::{Host, Kept, scan_columns};
 use crate::physical::Choices;
 
-/// Converts the plan that mocona made of `query` and its scalar `subqueries`.
+/// Converts the plan that mocona made of `query` and its scalar `subqueries`. Stages that run
+/// on other processes cannot share what it repeats.
 pub(crate) fn export(
     plan: &Plan<Relational>,
     host: &Host,
     query: &LogicalPlan,
     subqueries: &[Arc<LogicalPlan>],
+    is_remote: bool,
 ) -> Result<(LogicalPlan, Choices)> {
     let (schema, result) = (query.schema(), &host.results[0]);
     let wanted = schema.fields().iter().map(|field| field.name());
     let names = Names::new(wanted.zip(result.iter().copied()));
-    let mut exporter = Exporter { host, names, choices: Choices::default() };
+    let repeats = if is_remote { Repeats::default() } else { Repeats::of(plan, host)? };
+    let mut exporter = Exporter { host, names, repeats, choices: Choices::default() };
     let parts = if subqueries.is_empty() { std::slice::from_ref(plan) } else { plan.inputs() };
 
     let body = exporter.plan(&parts[0])?;
@@ -56,12 +61,13 @@ pub(crate) fn export(
         }
         exported = replace_subqueries(exported, &chosen)?;
     }
-    Ok((exported, exporter.choices))
+    Ok((exporter.repeats.around(exported)?, exporter.choices))
 }
 
 /// Converts one subtree of such a plan, with columns of any names.
 pub(crate) fn part(plan: &Plan<Relational>, host: &Host) -> Result<LogicalPlan> {
-    Exporter { host, names: Names::new(std::iter::empty()), choices: Choices::default() }.plan(plan)
+    let (names, repeats) = (Names::new(std::iter::empty()), Repeats::default());
+    Exporter { host, names, repeats, choices: Choices::default() }.plan(plan)
 }
 
 /// Swaps each written subquery for its chosen plan, at every depth.
@@ -84,6 +90,7 @@ fn replace_subqueries(
 struct Exporter<'a> {
     host: &'a Host<'a>,
     names: Names,
+    repeats: Repeats,
     choices: Choices,
 }
 
@@ -95,6 +102,13 @@ impl Exporter<'_> {
             (Op::Scan(scan), _) => return self.scan(scan),
             (Op::Opaque(opaque), inputs) => return self.opaque(opaque, inputs),
             (_, [_, _]) if let Some(join) = op.as_join() => return self.join(plan, join),
+            // DataFusion makes two phases of one aggregate wherever rows have to move for it.
+            (_, [input]) if let Some(aggregate) = op.as_aggregate() => {
+                return match aggregate.phase {
+                    Phase::Whole | Phase::Partial => self.aggregate_once(plan, aggregate),
+                    Phase::Final => self.plan(input),
+                };
+            }
             (_, [input]) => self.plan(input)?,
             _ => return internal_err!("cannot export {op:?}"),
         };
@@ -107,11 +121,6 @@ impl Exporter<'_> {
                 let outputs: Vec<_> = outputs.iter().filter(needed).collect();
                 project(input, self.outputs(outputs)?)
             }
-            // DataFusion makes two phases of one aggregate wherever rows have to move for it.
-            _ if let Some(aggregate) = op.as_aggregate() => match aggregate.phase {
-                Phase::Whole | Phase::Partial => self.aggregate(aggregate, input),
-                Phase::Final => Ok(input),
-            },
             Op::OrderBy(order) => {
                 let mut expr = Vec::new();
                 for key in order {

@@ -67,7 +67,7 @@ pub(crate) fn combiner(expr: &Expr) -> Option<Arc<AggregateUDF>> {
 }
 
 /// Whether an aggregate is known to take any row without an error.
-fn cannot_fail(aggregate: &Expr, input: &DFSchema) -> bool {
+pub(crate) fn cannot_fail(aggregate: &Expr, input: &DFSchema) -> bool {
     let is_safe = |node: &Expr| match node {
         Expr::AggregateFunction(_) | Expr::Alias(_) | Expr::Column(_) | Expr::Literal(..) => true,
         Expr::Case(_) | Expr::InList(_) | Expr::Not(_) | Expr::IsNull(_) | Expr::IsNotNull(_) => {

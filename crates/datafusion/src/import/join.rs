@@ -57,7 +57,9 @@ impl<'a> Importer<'a> {
         };
         let is_fixed = may_fail(join)?;
         let join = match outer {
-            Some(outer) => Join { is_fixed, ..not_in(condition, &outer) },
+            Some(outer) => {
+                Join { is_fixed, ..not_in(condition, join.null_aware_value_keys.max(1), &outer) }
+            }
             None => Join { residual: condition, is_fixed, ..Join::new(kind) },
         };
         Ok(Relation { tree: Tree::new(Op::Join(Arc::new(join)), inputs), scope })
@@ -87,17 +89,17 @@ fn may_fail(join: &df::Join) -> Result<bool> {
     exprs.try_fold(false, |found, expr| Ok(found || expr.exists(fails)?))
 }
 
-/// The join for `NOT IN`. Its first conjunct is the test, and any others correlate the subquery.
+/// The join for `NOT IN`. Its first conjuncts are the `tests`, and any others correlate the subquery.
 ///
-/// DataFusion's null-aware join is right only for one key and nothing else. Any other is a plain
-/// anti join in which a test that is unknown counts as a match.
-fn not_in(mut condition: Vec<Scalar>, outer: &ColumnSet) -> Join {
+/// With more than one conjunct, it is a plain anti join in which a test that is unknown counts as a
+/// match. That can be partitioned by the correlation.
+fn not_in(mut condition: Vec<Scalar>, tests: usize, outer: &ColumnSet) -> Join {
     let mut join = Join::new(JoinKind::NullAwareAnti);
     condition.iter().for_each(|conjunct| join.add(conjunct, outer));
     if join.keys.len() == 1 && join.residual.is_empty() {
         return join;
     }
-    if let Some(test) = condition.first_mut() {
+    for test in condition.iter_mut().take(tests) {
         *test = Scalar::or([test.clone(), Scalar::IsNull(test.clone().into())]);
     }
     Join { residual: condition, ..Join::new(JoinKind::Anti) }

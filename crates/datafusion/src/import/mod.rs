@@ -12,7 +12,7 @@ mod scope;
 use std::sync::Arc;
 
 use datafusion::arrow::datatypes::DataType;
-use datafusion::common::{Result, ScalarValue, TableReference};
+use datafusion::common::{JoinType, Result, ScalarValue, TableReference};
 use datafusion::logical_expr::{self as df, Expr, FetchType, LogicalPlan, SkipType, TableScan};
 use mocona::Tree;
 use mocona::relational::{
@@ -21,7 +21,7 @@ use mocona::relational::{
 };
 use rustc_hash::FxHashMap;
 
-pub(crate) use self::aggregate::combiner;
+pub(crate) use self::aggregate::{cannot_fail, combiner};
 pub(crate) use self::opaque::Kept;
 pub(crate) use self::scalar::COMPARISONS;
 use self::scope::Scope;
@@ -117,7 +117,10 @@ impl<'a> Importer<'a> {
                 Ok(input.under(Op::Filter(predicate)))
             }
             LogicalPlan::Projection(projection) => self.project(projection),
-            LogicalPlan::Join(join) => self.join(join),
+            // A mark that may be NULL has no place in the model.
+            LogicalPlan::Join(join) if !join.null_aware || join.join_type == JoinType::LeftAnti => {
+                self.join(join)
+            }
             LogicalPlan::Aggregate(aggregate)
                 if !matches!(aggregate.group_expr.as_slice(), [Expr::GroupingSet(_)]) =>
             {

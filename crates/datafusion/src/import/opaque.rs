@@ -34,6 +34,11 @@ impl<'a> Importer<'a> {
                 LogicalPlan::Window(window) if let Some(&id) = inputs[0].get(index) => {
                     (id, if partitions_by(window, index) { vec![id] } else { Vec::new() })
                 }
+                LogicalPlan::Join(_) | LogicalPlan::AsOfJoin(_)
+                    if let Some(&id) = inputs[0].get(index) =>
+                {
+                    (id, Vec::new())
+                }
                 _ => (self.new_column(), Vec::new()),
             };
             columns.push(OpaqueColumn { id, name: field.name().clone(), sources });
@@ -42,6 +47,7 @@ impl<'a> Importer<'a> {
         let rows = match node {
             LogicalPlan::Values(values) => RowsHint::About(values.values.len() as u64),
             LogicalPlan::EmptyRelation(empty) => RowsHint::About(empty.produce_one_row.into()),
+            LogicalPlan::Join(_) | LogicalPlan::AsOfJoin(_) => RowsHint::First,
             _ if inputs.is_empty() => RowsHint::About(UNKNOWN_ROWS),
             _ => RowsHint::Sum,
         };
@@ -83,12 +89,15 @@ fn partitions_by(window: &Window, index: usize) -> bool {
 fn name(node: &LogicalPlan) -> &str {
     match node {
         LogicalPlan::Aggregate(_) => "GroupingSets",
+        LogicalPlan::AsOfJoin(_) => "AsOfJoin",
         LogicalPlan::Copy(_) => "Copy",
         LogicalPlan::Distinct(_) => "Distinct",
         LogicalPlan::Dml(statement) => statement.name(),
         LogicalPlan::EmptyRelation(_) | LogicalPlan::Values(_) => "Values",
         LogicalPlan::Extension(extension) => extension.node.name(),
+        LogicalPlan::Join(_) => "NullAwareMarkJoin",
         LogicalPlan::Limit(_) => "Limit",
+        LogicalPlan::MaterializedCte(_) => "MaterializedCte",
         LogicalPlan::RecursiveQuery(_) => "RecursiveQuery",
         LogicalPlan::Repartition(_) => "Repartition",
         LogicalPlan::Union(_) => "Union",

@@ -97,7 +97,7 @@ impl Source {
         if self.version.is_none() {
             return Ok((self.rows(), stated));
         }
-        let scan = provider.scan(session, Some(&columns.to_vec()), &[], None).await?;
+        let scan = provider.scan(session, Some(columns), &[], None).await?;
         let sample = Sample::take(scan, self.rows(), session.task_ctx()).await?;
         let rows = sample.rows;
         let summarize = move || {

@@ -219,3 +219,44 @@ async fn the_two_zeros_of_a_float_key_make_no_extra_rows_when_keys_are_grouped_e
         );
     }
 }
+
+#[tokio::test]
+async fn an_aggregate_that_a_query_repeats_is_computed_once() {
+    let session = shop(Mocona::new(), builder()).await;
+    let reads = async |total: &str, rest: &str| {
+        let query = format!(
+            "WITH total AS (SELECT item, {total} AS n, count(*) AS c FROM sale GROUP BY item) {rest}"
+        );
+        let expected = sorted(run(&session.stock(), &query).await.unwrap());
+        assert_eq!(sorted(session.run(&query).await), expected, "{query}");
+        session.explain("logical_plan", &query).await.matches("TableScan: sale").count()
+    };
+    let best =
+        "SELECT id, n FROM item JOIN total ON item = id WHERE n = (SELECT max(n) FROM total)";
+    let pairs = "SELECT a.item, b.item FROM total a JOIN total b ON a.c = b.c + 0";
+    assert_eq!(reads("sum(id)", best).await, 1);
+    assert_eq!(reads("sum(id)", pairs).await, 1);
+    assert_eq!(reads("sum(id)", &format!("{pairs} WHERE a.item < 3")).await, 2);
+    assert_eq!(reads("sum(random())", pairs).await, 2);
+    assert_eq!(reads("sum(1 / shop)", pairs).await, 2);
+}
+
+#[tokio::test]
+async fn joins_are_ordered_around_what_stays_as_it_was_written() {
+    let session = shop(Mocona::new(), builder()).await;
+    let stock = session.stock();
+    for context in [&session.context, &stock] {
+        run(context, "SET datafusion.sql_parser.dialect = 'postgresql'").await.unwrap();
+    }
+    for query in [
+        "WITH cheap AS MATERIALIZED (SELECT item.id, town FROM item, shop WHERE item.id = shop.id)
+         SELECT a.id, count(*) FROM cheap a, cheap b, sale WHERE a.id = item AND b.id = shop GROUP BY 1",
+        "SELECT sale.id, item.id, town FROM sale ASOF JOIN item MATCH_CONDITION (sale.id >= price)
+         JOIN shop ON shop.id = sale.shop WHERE sale.id < 12",
+        "SELECT item.id, CAST(item.id AS TEXT) IN (SELECT town FROM shop) FROM item JOIN shop USING (id)",
+        "SELECT id FROM item WHERE (id, 'Oslo') NOT IN (SELECT id, town FROM shop)",
+    ] {
+        let expected = sorted(run(&stock, query).await.unwrap());
+        assert_eq!(sorted(session.run(query).await), expected, "{query}");
+    }
+}
