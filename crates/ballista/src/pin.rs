@@ -4,6 +4,9 @@
 //! to next to nothing, and the chosen inputs say that they are smaller still. It also swaps a join
 //! whose left input is the larger, even if the plan counts on the order of the right. So right
 //! inputs tell no size.
+//!
+//! Last, it checks each stage by itself, where it no longer knows which columns are equal, and adds
+//! the shuffles that then seem to lack. So a hashed input names the very keys that are asked of it.
 
 use std::sync::Arc;
 
@@ -11,13 +14,14 @@ use datafusion::common::Result;
 use datafusion::common::stats::Precision;
 use datafusion::common::tree_node::{Transformed, TransformedResult, TreeNode};
 use datafusion::config::ConfigOptions;
+use datafusion::physical_expr::Partitioning;
 use datafusion::physical_optimizer::PhysicalOptimizerRule;
 use datafusion::physical_plan::coalesce_partitions::CoalescePartitionsExec;
 use datafusion::physical_plan::joins::{HashJoinExec, PartitionMode};
-use datafusion::physical_plan::replace_children_if_necessary;
+use datafusion::physical_plan::{ExecutionPlanProperties, replace_children_if_necessary};
 
 use crate::sized::SizedExec;
-use crate::stages::{Plan, has_no_keys};
+use crate::stages::{Plan, has_no_keys, map_hashed_inputs};
 
 /// The threshold, in bytes. Zero would forbid broadcasts, and a size of zero counts as unknown.
 pub(crate) const THRESHOLD: usize = 2;
@@ -40,7 +44,10 @@ impl PhysicalOptimizerRule for PinJoins {
             let right = SizedExec::hiding(right);
             replace_children_if_necessary(plan, vec![left, right]).map(Transformed::yes)
         };
-        plan.transform_up(pin).data()
+        plan.transform_up(|plan| name_keys(plan).map(Transformed::yes))
+            .data()?
+            .transform_up(pin)
+            .data()
     }
 
     fn name(&self) -> &str {
@@ -50,6 +57,21 @@ impl PhysicalOptimizerRule for PinJoins {
     fn schema_check(&self) -> bool {
         true
     }
+}
+
+fn name_keys(plan: Plan) -> Result<Plan> {
+    map_hashed_inputs(plan, |input, asked| {
+        let Partitioning::Hash(hashed, _) = input.output_partitioning() else {
+            return Ok(Arc::clone(input));
+        };
+        let equal = input.equivalence_properties().eq_group();
+        let keys = hashed.iter().enumerate().map(|(place, key)| {
+            // Of several keys that are equal, each keeps its place.
+            let mut names = asked.iter().skip(place).chain(asked);
+            Arc::clone(names.find(|name| equal.exprs_equal(name, key)).unwrap_or(key))
+        });
+        Ok(SizedExec::hashed_by(input, keys.collect()))
+    })
 }
 
 /// Ballista leaves out a gather directly below the join, and so saves a stage. It would leave out

@@ -1,4 +1,4 @@
-//! An operator that decides what Ballista knows of the size of an input.
+//! An operator that decides what Ballista knows of an input: its size, and what it is hashed by.
 
 use std::fmt;
 use std::sync::Arc;
@@ -7,7 +7,7 @@ use datafusion::common::stats::Precision;
 use datafusion::common::tree_node::TreeNodeRecursion;
 use datafusion::common::{Result, Statistics};
 use datafusion::execution::{SendableRecordBatchStream, TaskContext};
-use datafusion::physical_expr::PhysicalExpr;
+use datafusion::physical_expr::{Partitioning, PhysicalExpr};
 use datafusion::physical_plan::proto::ExecutionPlanEncodeCtx;
 use datafusion::physical_plan::statistics::StatisticsArgs;
 use datafusion::physical_plan::{DisplayAs, DisplayFormatType, ExecutionPlan, PlanProperties};
@@ -20,7 +20,12 @@ use crate::stages::Plan;
 pub(crate) struct SizedExec {
     input: Plan,
     bytes: Precision<usize>,
+    /// Other names for the keys that the input is hashed by.
+    keys: Option<Keys>,
+    properties: Arc<PlanProperties>,
 }
+
+type Keys = Vec<Arc<dyn PhysicalExpr>>;
 
 impl SizedExec {
     pub fn hiding(input: &Plan) -> Plan {
@@ -28,7 +33,22 @@ impl SizedExec {
     }
 
     pub fn over(input: &Plan, bytes: Precision<usize>) -> Plan {
-        Arc::new(SizedExec { input: Arc::clone(input), bytes })
+        SizedExec::with(input, bytes, None)
+    }
+
+    /// Hides the size of an input that is hashed by columns equal to `keys`, and names these.
+    pub fn hashed_by(input: &Plan, keys: Keys) -> Plan {
+        SizedExec::with(input, Precision::Absent, Some(keys))
+    }
+
+    fn with(input: &Plan, bytes: Precision<usize>, keys: Option<Keys>) -> Plan {
+        let mut properties = Arc::clone(input.properties());
+        if let Some(keys) = &keys
+            && let Partitioning::Hash(known, _) = &mut Arc::make_mut(&mut properties).partitioning
+        {
+            known.clone_from(keys);
+        }
+        Arc::new(SizedExec { input: Arc::clone(input), bytes, keys, properties })
     }
 }
 
@@ -44,7 +64,7 @@ impl ExecutionPlan for SizedExec {
     }
 
     fn properties(&self) -> &Arc<PlanProperties> {
-        self.input.properties()
+        &self.properties
     }
 
     fn benefits_from_input_partitioning(&self) -> Vec<bool> {
@@ -60,7 +80,7 @@ impl ExecutionPlan for SizedExec {
     }
 
     fn with_new_children(self: Arc<Self>, children: Vec<Plan>) -> Result<Plan> {
-        Ok(SizedExec::over(&children[0], self.bytes))
+        Ok(SizedExec::with(&children[0], self.bytes, self.keys.clone()))
     }
 
     fn statistics_from_inputs(

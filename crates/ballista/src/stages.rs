@@ -100,16 +100,24 @@ fn always_shuffled(plan: Plan, config: &ConfigOptions) -> Result<Plan> {
     if plan.is::<AggregateExec>() {
         return Ok(plan);
     }
-    let hide = |(input, need): (&Plan, _)| match need {
-        Distribution::KeyPartitioned(_) => {
-            let is_window = plan.children().len() == 1;
-            let forgets = is_window && !input.equivalence_properties().eq_group().is_empty();
-            Ok(SizedExec::hiding(&if forgets { veil(input, config)? } else { Arc::clone(input) }))
-        }
-        _ => Ok(Arc::clone(input)),
-    };
+    let is_window = plan.children().len() == 1;
+    map_hashed_inputs(plan, |input, _| {
+        let forgets = is_window && !input.equivalence_properties().eq_group().is_empty();
+        Ok(SizedExec::hiding(&if forgets { veil(input, config)? } else { Arc::clone(input) }))
+    })
+}
+
+/// Replaces each input that `plan` needs hashed. `replace` also gets the keys.
+pub(crate) fn map_hashed_inputs(
+    plan: Plan,
+    replace: impl Fn(&Plan, &[Arc<dyn PhysicalExpr>]) -> Result<Plan>,
+) -> Result<Plan> {
     let needs = plan.input_distribution_requirements().into_per_child();
-    let inputs = plan.children().into_iter().zip(needs).map(hide).collect::<Result<_>>()?;
+    let inputs = plan.children().into_iter().zip(needs).map(|(input, need)| match need {
+        Distribution::KeyPartitioned(keys) => replace(input, &keys),
+        _ => Ok(Arc::clone(input)),
+    });
+    let inputs = inputs.collect::<Result<_>>()?;
     replace_children_if_necessary(plan, inputs)
 }
 

@@ -38,8 +38,9 @@ async fn some_of_tpch_gets_its_published_answers() {
 async fn random_queries_give_the_answers_of_an_unoptimized_run() {
     let cluster = start(Optimizer::Mocona).await;
     let (mut compared, mut faults) = (0, Vec::new());
-    // These trip Ballista with a swapped join, a constant in a union and a shuffle within a stage.
-    for seed in seeds("14,16,40") {
+    // These trip Ballista with keys that are equal only across stages, a swapped join and a shuffle
+    // within a stage.
+    for seed in seeds("11,14,40") {
         let mut rng = Rng::with_seed(seed);
         let (tables, script) = (Session::default(), sql::tables(&mut rng));
         tables.run(&script).await;
