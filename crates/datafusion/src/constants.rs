@@ -1,14 +1,13 @@
 //! Hides constant columns from DataFusion where it would lose track of them through a join.
 //!
-//! It drops a constant from the keys of a sort. But it takes a column that is constant in an input
-//! to be constant above an outer join that pads it with NULLs, and the rows come out in the wrong
-//! order. And it may sort below a join that then forgets a true constant, and refuse its own plan.
+//! It drops a constant from the keys of a sort. But it may put that sort below a join that then
+//! forgets the constant, and refuse its own plan.
 
 use std::fmt;
 use std::sync::Arc;
 
 use datafusion::common::tree_node::{Transformed, TransformedResult, TreeNode, TreeNodeRecursion};
-use datafusion::common::{JoinType, Result, Statistics};
+use datafusion::common::{Result, Statistics};
 use datafusion::execution::{SendableRecordBatchStream, TaskContext};
 use datafusion::physical_expr::expressions::{Column, Literal};
 use datafusion::physical_expr::{EquivalenceProperties, PhysicalExpr};
@@ -23,40 +22,24 @@ use datafusion::physical_plan::{
 
 use crate::step::Exec;
 
-/// Puts a [`ForgetExec`] over each padded or sorted input that needs one, and over each merge
-/// join with a filter.
+/// Puts a [`ForgetExec`] over each input that is to be sorted and needs one.
 pub(crate) fn hide_constants(plan: Exec) -> Result<Exec> {
     let mark = |plan: Exec| {
         let merges = plan.is::<SortMergeJoinExec>();
         let is_window = plan.is::<WindowAggExec>() || plan.is::<BoundedWindowAggExec>();
-        let sorts = merges || is_window || plan.is::<SortExec>();
-        let padded = match join_type(&*plan) {
-            Some(JoinType::Left) => [false, true],
-            Some(JoinType::Right) => [true, false],
-            Some(JoinType::Full) => [true, true],
-            _ if sorts => [false, false],
-            _ => return Ok(Transformed::no(plan)),
-        };
-        let hide = |(input, is_padded): (&Exec, bool)| {
-            let is_hidden = ((is_padded || merges) && misleads(input))
-                || (sorts && input.exists(|it| Ok(loses_constant(it)))?);
+        if !(merges || is_window || plan.is::<SortExec>()) {
+            return Ok(Transformed::no(plan));
+        }
+        let hide = |input: &Exec| {
+            let is_hidden =
+                (merges && misleads(input)) || input.exists(|it| Ok(loses_constant(it)))?;
             let input = Arc::clone(input);
             Ok(if is_hidden { ForgetExec::over(input) } else { input })
         };
-        let inputs = plan.children().into_iter().zip(padded).map(hide).collect::<Result<_>>()?;
-        let plan = replace_children_if_necessary(plan, inputs)?;
-        // DataFusion would push a projection below it, and leave its filter reading other columns.
-        let filters =
-            plan.downcast_ref().is_some_and(|it: &SortMergeJoinExec| it.filter().is_some());
-        Ok(Transformed::yes(if filters { ForgetExec::over(plan) } else { plan }))
+        let inputs = plan.children().into_iter().map(hide).collect::<Result<_>>()?;
+        replace_children_if_necessary(plan, inputs).map(Transformed::yes)
     };
     plan.transform_up(mark).data()
-}
-
-fn join_type(plan: &dyn ExecutionPlan) -> Option<JoinType> {
-    (plan.downcast_ref().map(|join: &HashJoinExec| *join.join_type()))
-        .or_else(|| plan.downcast_ref().map(|join: &NestedLoopJoinExec| *join.join_type()))
-        .or_else(|| plan.downcast_ref().map(SortMergeJoinExec::join_type))
 }
 
 /// Whether a join may forget a constant of an input, as it does where no literal stands for it.
@@ -67,10 +50,13 @@ fn loses_constant(plan: &Exec) -> bool {
             class.iter().all(|expr| !expr.is::<Literal>() && known.is_expr_constant(expr).is_some())
         })
     };
-    join_type(&**plan).is_some() && plan.children().iter().any(has_one)
+    let is_join = plan.is::<HashJoinExec>()
+        || plan.is::<NestedLoopJoinExec>()
+        || plan.is::<SortMergeJoinExec>();
+    is_join && plan.children().iter().any(has_one)
 }
 
-/// Equal columns are still equal once padded. A column and a constant or an expression are not.
+/// Whether a column is known to equal a constant or an expression.
 fn misleads(input: &Exec) -> bool {
     let known = input.equivalence_properties();
     let mut equal = known.eq_group().iter().flat_map(|class| class.iter());

@@ -2,16 +2,14 @@
 
 use std::sync::Arc;
 
+use datafusion::common::Column;
 use datafusion::common::tree_node::{Transformed, TransformedResult, TreeNode};
-use datafusion::common::{Column, Result};
-use datafusion::config::ConfigOptions;
 use datafusion::logical_expr::expr::{Exists, InSubquery};
 use datafusion::logical_expr::utils::{conjunction, split_conjunction_owned};
 use datafusion::logical_expr::{Expr, LogicalPlan, LogicalPlanBuilder};
-use datafusion::optimizer::analyzer::type_coercion::TypeCoercion;
-use datafusion::optimizer::{AnalyzerRule, OptimizerConfig, OptimizerRule};
+use datafusion::optimizer::{OptimizerConfig, OptimizerRule};
 
-use crate::passes::{Rewritten, any_node};
+use crate::passes::Rewritten;
 
 /// DataFusion's rules for `EXISTS` and `IN`, for scalar subqueries, and for `LATERAL`.
 pub(crate) const PREDICATES_TO_JOINS: &str = "decorrelate_predicate_subquery";
@@ -105,14 +103,4 @@ fn rename(plan: LogicalPlan, config: &dyn OptimizerConfig) -> Rewritten {
     let copies = copies.into_iter().map(|(column, name)| Expr::from(column).alias(name));
     let renamed = renamed.project(columns().chain(copies))?.filter(correlated)?;
     renamed.project(columns())?.build().map(Transformed::yes)
-}
-
-/// Adds the casts that a decorrelated predicate lacks if it reads a union. It was typed as if the
-/// union's columns had the types of its first branch.
-pub(crate) fn retype(plan: LogicalPlan, options: &ConfigOptions) -> Result<LogicalPlan> {
-    if any_node(&plan, |node| matches!(node, LogicalPlan::Union(_)))? {
-        TypeCoercion::new().analyze(plan, options)
-    } else {
-        Ok(plan)
-    }
 }

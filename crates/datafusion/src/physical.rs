@@ -8,16 +8,15 @@ use std::sync::Arc;
 
 use datafusion::arrow::compute::SortOptions;
 use datafusion::common::tree_node::{Transformed, TransformedResult, TreeNode};
-use datafusion::common::{DFSchema, JoinType, Result};
+use datafusion::common::{JoinType, Result};
 use datafusion::config::ConfigOptions;
 use datafusion::execution::{SessionState, SessionStateBuilder};
-use datafusion::logical_expr::{Expr, ExprSchemable, LogicalPlan};
+use datafusion::logical_expr::{ExprSchemable, LogicalPlan};
 use datafusion::physical_expr::PhysicalExpr;
 use datafusion::physical_expr::expressions::Column;
 use datafusion::physical_optimizer::sanity_checker::input_requirements_hold;
 use datafusion::physical_plan::joins::{HashJoinExec, PartitionMode, SortMergeJoinExec};
 use datafusion::physical_plan::projection::ProjectionExec;
-use rustc_hash::FxHashSet;
 
 use crate::Mocona;
 use crate::constants::hide_constants;
@@ -60,7 +59,7 @@ pub(crate) fn session_for(
     let mut last = vec![Step::new("mocona_avoid_deadlock", |plan, _| avoid_deadlock(plan))];
     let options = state.config_mut().options_mut();
     Options::switch_off(options);
-    if may_misfilter(plan)? {
+    if any_node(plan, joins_on_floats)? {
         options.set("datafusion.optimizer.enable_dynamic_filter_pushdown", "false")?;
     }
     if let Some(Choices { joins, names }) = choices {
@@ -106,25 +105,11 @@ fn careful(rule: &Rule) -> Rule {
     }))
 }
 
-/// Whether dynamic filters could lose rows of `plan`.
-///
-/// They find columns by name, which an exported plan repeats only around a kept operator. And they
-/// skip parts of a file by its least and greatest values, which leave out NaN.
-fn may_misfilter(plan: &LogicalPlan) -> Result<bool> {
-    any_node(plan, |node| match node {
-        LogicalPlan::Join(join) => {
-            let [left, right] = [&**join.left.schema(), join.right.schema()];
-            let is_float = |key: &Expr| key.get_type(left).is_ok_and(|it| it.is_floating());
-            repeats_a_name([left, right]) || join.on.iter().any(|(key, _)| is_float(key))
-        }
-        _ => repeats_a_name([&**node.schema()]),
-    })
-}
-
-/// Whether two fields have the same name, but for their qualifiers.
-pub(crate) fn repeats_a_name<'a>(schemas: impl IntoIterator<Item = &'a DFSchema>) -> bool {
-    let mut names = FxHashSet::default();
-    !schemas.into_iter().flat_map(DFSchema::fields).all(|field| names.insert(field.name()))
+/// Whether a dynamic filter could lose rows of this join. It skips parts of a file by their least
+/// and greatest values, which leave out NaN.
+fn joins_on_floats(node: &LogicalPlan) -> bool {
+    let LogicalPlan::Join(join) = node else { return false };
+    join.on.iter().any(|(key, _)| key.get_type(join.left.schema()).is_ok_and(|it| it.is_floating()))
 }
 
 pub(crate) struct Methods(HashMap<JoinName, Method>);
@@ -175,8 +160,8 @@ fn merge_join(join: &HashJoinExec) -> Result<Exec> {
 
 /// Gives the result's columns names that repeat, as in `SELECT a.id, b.id`.
 ///
-/// It has to come last. DataFusion would push the names down the plan, and its dynamic filters,
-/// which find columns by name, would then filter the wrong ones.
+/// It has to come last. DataFusion would push the names down the plan, where joins are told apart
+/// by those of their keys.
 fn name_result(names: &HashMap<String, String>, plan: Exec) -> Result<Exec> {
     let schema = plan.schema();
     let columns = schema.fields().iter().enumerate().map(|(i, field)| {

@@ -6,7 +6,7 @@ use async_trait::async_trait;
 use datafusion::catalog::Session;
 use datafusion::common::runtime::SpawnedTask;
 use datafusion::common::tree_node::{Transformed, TransformedResult, TreeNode};
-use datafusion::common::{DataFusionError, Result, not_impl_err};
+use datafusion::common::{DataFusionError, Result};
 use datafusion::execution::SessionState;
 use datafusion::execution::context::QueryPlanner;
 use datafusion::logical_expr::{ExplainFormat, LogicalPlan, WriteOp};
@@ -124,15 +124,12 @@ impl Planner {
 
 fn reason_to_leave_alone(query: &LogicalPlan) -> Result<Option<&'static str>> {
     let has_joins = passes::any_node(query, |node| matches!(node, LogicalPlan::Join(_)))?;
-    let write = if let LogicalPlan::Dml(dml) = query { Some(&dml.op) } else { None };
-    match write {
-        // DataFusion reads what these do off the filters of their input, and would pass over a join.
-        Some(write @ (WriteOp::Delete | WriteOp::Update)) if has_joins => {
-            not_impl_err!("{write} with a subquery or a join: DataFusion would change every row")
+    Ok(match query {
+        LogicalPlan::Dml(dml) if !matches!(dml.op, WriteOp::Insert(_)) => {
+            Some("it changes rows in place")
         }
-        Some(WriteOp::Insert(_)) | None => Ok((!has_joins).then_some("it has no joins")),
-        Some(_) => Ok(Some("it changes rows in place")),
-    }
+        _ => (!has_joins).then_some("it has no joins"),
+    })
 }
 
 /// A query, perhaps inside an `EXPLAIN`.

@@ -11,7 +11,6 @@ use mocona::trace::Trace;
 use mocona::{Config, Optimized};
 
 use crate::Mocona;
-use crate::correlation::retype;
 use crate::export::export;
 use crate::import::{Host, import};
 use crate::passes::{self, Joins};
@@ -35,9 +34,8 @@ impl Prepared {
     pub(crate) async fn new(
         mocona: &Mocona,
         state: &SessionState,
-        plan: LogicalPlan,
+        mut plan: LogicalPlan,
     ) -> Result<Option<Prepared>> {
-        let mut plan = passes::on_large_stack(|| retype(plan, state.config_options()))?;
         let mut subqueries = uncorrelated_subqueries(&plan)?;
         if subqueries.is_none() {
             // One in a join's condition is decorrelated only after it has been pushed down.

@@ -41,7 +41,9 @@ pub(crate) fn export(
     let parts = if subqueries.is_empty() { std::slice::from_ref(plan) } else { plan.inputs() };
 
     let body = exporter.plan(&parts[0])?;
-    let mut exported = if crate::physical::repeats_a_name([&**schema]) {
+    let mut seen = HashSet::new();
+    let repeats_a_name = !schema.fields().iter().all(|field| seen.insert(field.name()));
+    let mut exported = if repeats_a_name {
         let mut outputs = Vec::new();
         for (&id, field) in result.iter().zip(schema.fields()) {
             let name = exporter.names.fresh(field.name());

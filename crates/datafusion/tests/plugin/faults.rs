@@ -78,7 +78,7 @@ async fn a_join_condition_that_can_fail_sees_only_the_rows_that_it_was_written_o
 async fn a_delete_that_would_take_every_row_by_mistake_is_refused() {
     let session = shop(Mocona::new(), builder()).await;
     let delete = run(&session.context, "DELETE FROM item WHERE id IN (SELECT id FROM shop)").await;
-    assert!(delete.unwrap_err().to_string().contains("would change every row"));
+    assert!(delete.unwrap_err().to_string().contains("is not supported"));
     assert_eq!(session.run("SELECT count(*) FROM item").await, [["10"]]);
 }
 
