@@ -18,7 +18,7 @@ use ballista_scheduler::config::SchedulerConfig;
 use datafusion::common::Result;
 use datafusion::execution::{SessionState, SessionStateBuilder};
 use mocona::relational::Cluster;
-use mocona_datafusion::{Mocona, Options};
+use mocona_datafusion::{Mocona, Options, Step};
 
 /// Puts mocona in a scheduler, with its default settings.
 ///
@@ -78,8 +78,8 @@ fn keeping_choices(mut state: SessionState) -> Result<SessionStateBuilder> {
     let mut logical = state.optimizers().to_vec();
     logical.retain(|rule| rule.name() != "eliminate_join");
     let mut physical = state.physical_optimizers().to_vec();
-    physical.insert(0, Arc::new(stages::FitForStages));
-    physical.push(Arc::new(pin::PinJoins));
+    physical.insert(0, Arc::new(Step::new("mocona_fit_for_stages", stages::fit_for_stages)));
+    physical.push(Arc::new(Step::new("mocona_pin_joins", |plan, _| pin::pin(plan))));
     let id = state.session_id().to_owned();
     let builder = SessionStateBuilder::from(state).with_session_id(id);
     Ok(builder.with_optimizer_rules(logical).with_physical_optimizer_rules(physical))

@@ -13,9 +13,7 @@ use std::sync::Arc;
 use datafusion::common::Result;
 use datafusion::common::stats::Precision;
 use datafusion::common::tree_node::{Transformed, TransformedResult, TreeNode};
-use datafusion::config::ConfigOptions;
 use datafusion::physical_expr::Partitioning;
-use datafusion::physical_optimizer::PhysicalOptimizerRule;
 use datafusion::physical_plan::coalesce_partitions::CoalescePartitionsExec;
 use datafusion::physical_plan::joins::{HashJoinExec, PartitionMode};
 use datafusion::physical_plan::{ExecutionPlanProperties, replace_children_if_necessary};
@@ -27,36 +25,19 @@ use crate::stages::{Plan, has_no_keys, map_hashed_inputs};
 pub(crate) const THRESHOLD: usize = 2;
 
 /// It comes after DataFusion's rules, which would not see through its operator.
-#[derive(Debug)]
-pub(crate) struct PinJoins;
+pub(crate) fn pin(plan: Plan) -> Result<Plan> {
+    plan.transform_up(|plan| pin_join(name_keys(plan)?).map(Transformed::yes)).data()
+}
 
-impl PhysicalOptimizerRule for PinJoins {
-    fn optimize(&self, plan: Plan, _config: &ConfigOptions) -> Result<Plan> {
-        let pin = |plan: Plan| {
-            let mode = plan.downcast_ref().map(|join: &HashJoinExec| *join.partition_mode());
-            let (left, right) = match plan.children()[..] {
-                [left, right] if mode == Some(PartitionMode::CollectLeft) => {
-                    (broadcast(left)?, right)
-                }
-                [left, right] if mode.is_some() || has_no_keys(&plan) => (Arc::clone(left), right),
-                _ => return Ok(Transformed::no(plan)),
-            };
-            let right = SizedExec::hiding(right);
-            replace_children_if_necessary(plan, vec![left, right]).map(Transformed::yes)
-        };
-        plan.transform_up(|plan| name_keys(plan).map(Transformed::yes))
-            .data()?
-            .transform_up(pin)
-            .data()
-    }
-
-    fn name(&self) -> &str {
-        "mocona_pin_joins"
-    }
-
-    fn schema_check(&self) -> bool {
-        true
-    }
+fn pin_join(plan: Plan) -> Result<Plan> {
+    let mode = plan.downcast_ref().map(|join: &HashJoinExec| *join.partition_mode());
+    let (left, right) = match plan.children()[..] {
+        [left, right] if mode == Some(PartitionMode::CollectLeft) => (broadcast(left)?, right),
+        [left, right] if mode.is_some() || has_no_keys(&plan) => (Arc::clone(left), right),
+        _ => return Ok(plan),
+    };
+    let right = SizedExec::hiding(right);
+    replace_children_if_necessary(plan, vec![left, right])
 }
 
 fn name_keys(plan: Plan) -> Result<Plan> {

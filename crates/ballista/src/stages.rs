@@ -11,7 +11,6 @@ use datafusion::logical_expr::Operator;
 use datafusion::physical_expr::expressions::{BinaryExpr, Column, case, lit};
 use datafusion::physical_expr::utils::collect_columns;
 use datafusion::physical_expr::{Distribution, PhysicalExpr, ScalarFunctionExpr};
-use datafusion::physical_optimizer::PhysicalOptimizerRule;
 use datafusion::physical_plan::aggregates::AggregateExec;
 use datafusion::physical_plan::joins::{CrossJoinExec, NestedLoopJoinExec};
 use datafusion::physical_plan::limit::{GlobalLimitExec, LocalLimitExec};
@@ -26,26 +25,14 @@ use crate::sized::SizedExec;
 
 pub(crate) type Plan = Arc<dyn ExecutionPlan>;
 
-#[derive(Debug)]
-pub(crate) struct FitForStages;
-
-impl PhysicalOptimizerRule for FitForStages {
-    fn optimize(&self, plan: Plan, config: &ConfigOptions) -> Result<Plan> {
-        let fit = |plan| always_shuffled(built_once(plan)?, config).map(Transformed::yes);
-        let replace = |plan: Plan| match plan.is::<ForgetExec>() {
-            true => veil(plan.children()[0], config).map(Transformed::yes),
-            false => Ok(Transformed::no(plan)),
-        };
-        plan.transform_up(fit).data()?.transform_up(replace).data()
-    }
-
-    fn name(&self) -> &str {
-        "mocona_fit_for_stages"
-    }
-
-    fn schema_check(&self) -> bool {
-        true
-    }
+/// It comes before DataFusion's rules.
+pub(crate) fn fit_for_stages(plan: Plan, config: &ConfigOptions) -> Result<Plan> {
+    let fit = |plan| always_shuffled(built_once(plan)?, config).map(Transformed::yes);
+    let replace = |plan: Plan| match plan.is::<ForgetExec>() {
+        true => veil(plan.children()[0], config).map(Transformed::yes),
+        false => Ok(Transformed::no(plan)),
+    };
+    plan.transform_up(fit).data()?.transform_up(replace).data()
 }
 
 /// Hides what is known of the values of `input`, with a stock operator. Nothing is concluded of

@@ -48,6 +48,7 @@ pub use constants::ForgetExec;
 pub use options::Options;
 pub use plugin::{Mocona, WithMocona};
 pub use prepared::Prepared;
+pub use step::Step;
 
 /// Compiles and runs the snippets of the manual.
 #[cfg(doctest)]

@@ -55,8 +55,8 @@ pub(crate) fn session_for(
     mut state: SessionState,
     choices: Option<Choices>,
 ) -> Result<SessionState> {
-    let mut first = vec![Step::new("mocona_hide_constants", |plan, _| hide_constants(plan))];
-    let mut last = vec![Step::new("mocona_avoid_deadlock", |plan, _| avoid_deadlock(plan))];
+    let (mut first, mut last) = (Vec::new(), Vec::new());
+    last.push(Step::new("mocona_avoid_deadlock", |plan, _| avoid_deadlock(plan)));
     let options = state.config_mut().options_mut();
     Options::switch_off(options);
     if any_node(plan, joins_on_floats)? {
@@ -64,25 +64,20 @@ pub(crate) fn session_for(
     }
     if let Some(Choices { joins, names }) = choices {
         options.optimizer.join_reordering = false;
-        let (methods, again) = (Methods(joins.clone()), Methods(joins));
-        first.insert(
-            0,
-            Step::new("mocona_join_methods", move |plan, config| {
-                apply_methods(&methods, plan, config)
-            }),
-        );
+        let methods = Arc::new(Methods(joins));
+        let lookups = Arc::clone(&methods);
+        let apply = move |plan, config: &_| apply_methods(&methods, plan, config);
+        first.push(Step::new("mocona_join_methods", apply));
         if !mocona.is_remote {
-            last.push(Step::new("mocona_direct_lookups", move |plan, config| {
-                look_up_directly(&again, plan, config)
-            }));
+            let look_up = move |plan, config: &_| look_up_directly(&lookups, plan, config);
+            last.push(Step::new("mocona_direct_lookups", look_up));
         }
         if !names.is_empty() {
-            last.push(
-                Step::new("mocona_result_names", move |plan, _| name_result(&names, plan))
-                    .renaming(),
-            );
+            let rename = move |plan, _: &_| name_result(&names, plan);
+            last.push(Step::new("mocona_result_names", rename).renaming());
         }
     }
+    first.push(Step::new("mocona_hide_constants", |plan, _| hide_constants(plan)));
     let [first, last] = [first, last].map(|steps| steps.into_iter().map(|it| Arc::new(it) as Rule));
     let rules = first.chain(state.physical_optimizers().iter().map(careful)).chain(last).collect();
     let id = state.session_id().to_owned();

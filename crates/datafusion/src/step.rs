@@ -13,13 +13,16 @@ pub(crate) type Rule = Arc<dyn PhysicalOptimizerRule + Send + Sync>;
 
 type Rewrite = dyn Fn(Exec, &ConfigOptions) -> Result<Exec> + Send + Sync;
 
-pub(crate) struct Step {
+/// A function as one of DataFusion's physical rules, such as a host needs to adapt plans for
+/// [remote execution](crate::Mocona::for_remote_execution).
+pub struct Step {
     name: &'static str,
     rewrite: Box<Rewrite>,
     keeps_schema: bool,
 }
 
 impl Step {
+    /// A rule that keeps the schema of a plan.
     pub fn new(
         name: &'static str,
         rewrite: impl Fn(Exec, &ConfigOptions) -> Result<Exec> + Send + Sync + 'static,
@@ -28,7 +31,7 @@ impl Step {
     }
 
     /// Allows it to change the names of the result.
-    pub fn renaming(self) -> Self {
+    pub(crate) fn renaming(self) -> Self {
         Step { keeps_schema: false, ..self }
     }
 }

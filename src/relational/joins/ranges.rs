@@ -1,6 +1,5 @@
 //! The narrow space: a group for each connected run of items in a block.
 
-use crate::relational::components::Components;
 use std::ops::ControlFlow;
 use std::sync::Arc;
 
@@ -9,6 +8,7 @@ use super::links::Link;
 use super::magnitude::Magnitude;
 use super::problem::Problem;
 use super::set::Part;
+use crate::relational::components::Components;
 use crate::relational::estimate::bits;
 use crate::relational::{Estimate, Facts, Op, Props, Relational, ways};
 use crate::{Cost, Key, Prediction, Space, Splits};

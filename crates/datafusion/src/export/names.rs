@@ -1,7 +1,7 @@
 //! A name of its own for every column of an exported plan.
 //!
-//! Reordering lifts tables out of the aliases that kept their names apart. And DataFusion's
-//! dynamic filters find columns by their unqualified names, so they lose rows if two share one.
+//! Reordering lifts tables out of the aliases that kept their names apart. And a physical plan
+//! has no qualifiers, yet its joins must be told apart by the names of their keys.
 
 use datafusion::common::{Column, DFSchema, Result, internal_err};
 use datafusion::logical_expr::{Aggregate, Expr};

@@ -1,6 +1,5 @@
 //! Statistics from every row, in one pass and bounded memory.
 
-use crate::task::join;
 use std::sync::Arc;
 
 use datafusion::arrow::array::{
@@ -24,6 +23,7 @@ use super::sample::Values;
 use super::summary::{Extremes, Summary, hashes};
 use crate::catalog::StatsFile;
 use crate::catalog::stats_file::{Count, TableStats};
+use crate::task::join;
 
 /// The most rows kept for common values and histograms. A table that fits is described exactly.
 const KEPT_ROWS: usize = 1 << 18;

@@ -3,7 +3,6 @@
 //! Single rows cannot be picked cheaply from a file, so a large table is read in a few blocks of
 //! adjacent rows, spread evenly. The blocks depend on the data alone, and so does the plan.
 
-use crate::task::join;
 use std::sync::Arc;
 
 use datafusion::arrow::array::{Array, ArrayRef, RecordBatch};
@@ -21,6 +20,7 @@ use futures::TryStreamExt;
 use futures::future::{join_all, try_join_all};
 
 use super::source::Storage;
+use crate::task::join;
 
 /// A table of up to this many rows is read whole. That takes in most dimension tables, whose
 /// filters matter most and whose rows tend to be sorted.
