@@ -11,6 +11,7 @@ use std::sync::Arc;
 
 use ballista_core::config::{
     BALLISTA_ADAPTIVE_PLANNER_ENABLED, BALLISTA_BROADCAST_JOIN_THRESHOLD_BYTES,
+    BALLISTA_SEMI_JOIN_PUSHDOWN, BALLISTA_SEMI_JOIN_REDUCTION,
 };
 use ballista_core::extension::SessionConfigExt;
 use ballista_core::utils::{default_config_producer, default_session_builder};
@@ -58,17 +59,23 @@ pub fn scheduler_with(mut config: SchedulerConfig, mocona: Mocona) -> SchedulerC
 /// A client optimizes a query before it sends it. Without this, it would move filters and joins
 /// in ways that can change the answer, and `SET mocona.…` would be unknown to it.
 #[must_use]
-pub fn client(builder: SessionStateBuilder) -> SessionStateBuilder {
-    Mocona::install_client(builder)
+pub fn client(mut builder: SessionStateBuilder) -> SessionStateBuilder {
+    let config = builder.config().take().unwrap_or_default().upgrade_for_ballista();
+    Mocona::install_client(builder.with_config(config.set_bool(BALLISTA_SEMI_JOIN_PUSHDOWN, false)))
 }
 
 /// A session whose stages have the joins and the exchanges that mocona chose.
 fn keeping_choices(mut state: SessionState) -> Result<SessionStateBuilder> {
     let may_broadcast = state.config().ballista_config().broadcast_join_threshold_bytes() > 0;
     let options = state.config_mut().options_mut();
-    // The adaptive planner would choose anew after each stage. With joins that are already chosen,
-    // it can also shuffle an empty input for ever, and run a branch of a union in every task.
-    options.set(BALLISTA_ADAPTIVE_PLANNER_ENABLED, "false")?;
+    // The adaptive planner would choose anew after each stage, and these rules move and add joins.
+    for rival in [
+        BALLISTA_ADAPTIVE_PLANNER_ENABLED,
+        BALLISTA_SEMI_JOIN_PUSHDOWN,
+        BALLISTA_SEMI_JOIN_REDUCTION,
+    ] {
+        options.set(rival, "false")?;
+    }
     options.optimizer.prefer_hash_join = true;
     if may_broadcast {
         options.set(BALLISTA_BROADCAST_JOIN_THRESHOLD_BYTES, &pin::THRESHOLD.to_string())?;

@@ -100,6 +100,15 @@ async fn nested_loops_answer_once_for_each_row_that_they_keep() {
 }
 
 #[tokio::test(flavor = "multi_thread")]
+async fn a_semi_join_that_can_fail_stays_above_the_join_that_guards_it() {
+    let (cluster, session, _files) = numbers().await;
+    let query = "SELECT count(*) FROM many JOIN few ON many.n = few.n + 1
+                 WHERE 1 / many.n IN (SELECT n FROM few)";
+    assert_eq!(session.run(query).await, [["1500"]]);
+    cluster.stop().unwrap();
+}
+
+#[tokio::test(flavor = "multi_thread")]
 async fn a_shuffle_without_rows_is_run_only_once() {
     let (cluster, session, _files) = numbers().await;
     let none = "(SELECT * FROM many WHERE n + id < 0) empty";
