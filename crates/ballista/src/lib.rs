@@ -11,7 +11,7 @@ use std::sync::Arc;
 
 use ballista_core::config::{
     BALLISTA_ADAPTIVE_PLANNER_ENABLED, BALLISTA_BROADCAST_JOIN_THRESHOLD_BYTES,
-    BALLISTA_SEMI_JOIN_PUSHDOWN, BALLISTA_SEMI_JOIN_REDUCTION,
+    BALLISTA_NOT_IN_SUBQUERY_REWRITE, BALLISTA_SEMI_JOIN_PUSHDOWN, BALLISTA_SEMI_JOIN_REDUCTION,
 };
 use ballista_core::extension::SessionConfigExt;
 use ballista_core::utils::{default_config_producer, default_session_builder};
@@ -20,6 +20,10 @@ use datafusion::common::Result;
 use datafusion::execution::{SessionState, SessionStateBuilder};
 use mocona::relational::Cluster;
 use mocona_datafusion::{Mocona, Options, Step};
+
+/// The switches of Ballista's own rules that move and add joins.
+const JOIN_RULES: [&str; 3] =
+    [BALLISTA_NOT_IN_SUBQUERY_REWRITE, BALLISTA_SEMI_JOIN_PUSHDOWN, BALLISTA_SEMI_JOIN_REDUCTION];
 
 /// Puts mocona in a scheduler, with its default settings.
 ///
@@ -61,20 +65,17 @@ pub fn scheduler_with(mut config: SchedulerConfig, mocona: Mocona) -> SchedulerC
 #[must_use]
 pub fn client(mut builder: SessionStateBuilder) -> SessionStateBuilder {
     let config = builder.config().take().unwrap_or_default().upgrade_for_ballista();
-    Mocona::install_client(builder.with_config(config.set_bool(BALLISTA_SEMI_JOIN_PUSHDOWN, false)))
+    let config = JOIN_RULES.iter().fold(config, |config, rule| config.set_bool(rule, false));
+    Mocona::install_client(builder.with_config(config))
 }
 
 /// A session whose stages have the joins and the exchanges that mocona chose.
 fn keeping_choices(mut state: SessionState) -> Result<SessionStateBuilder> {
     let may_broadcast = state.config().ballista_config().broadcast_join_threshold_bytes() > 0;
     let options = state.config_mut().options_mut();
-    // The adaptive planner would choose anew after each stage, and these rules move and add joins.
-    for rival in [
-        BALLISTA_ADAPTIVE_PLANNER_ENABLED,
-        BALLISTA_SEMI_JOIN_PUSHDOWN,
-        BALLISTA_SEMI_JOIN_REDUCTION,
-    ] {
-        options.set(rival, "false")?;
+    // The adaptive planner would choose anew after each stage.
+    for switch in JOIN_RULES.into_iter().chain([BALLISTA_ADAPTIVE_PLANNER_ENABLED]) {
+        options.set(switch, "false")?;
     }
     options.optimizer.prefer_hash_join = true;
     if may_broadcast {
