@@ -7,9 +7,11 @@ use std::sync::Arc;
 
 use datafusion::common::Result;
 use datafusion::physical_plan::coalesce_partitions::CoalescePartitionsExec;
-use datafusion::physical_plan::joins::{HashJoinExec, PartitionMode, SortMergeJoinExec};
+use datafusion::physical_plan::joins::{
+    HashJoinExec, HashJoinExecBuilder, PartitionMode, SortMergeJoinExec,
+};
 use datafusion::physical_plan::repartition::RepartitionExec;
-use datafusion::physical_plan::replace_children_if_necessary;
+use datafusion::physical_plan::{ExecutionPlan, replace_children_if_necessary};
 
 use crate::step::Exec;
 
@@ -30,5 +32,22 @@ fn visit(plan: Exec, may_skip: bool) -> Result<Exec> {
     };
     let inputs = plan.children().into_iter().enumerate().map(input).collect::<Result<_>>()?;
     let plan = replace_children_if_necessary(plan, inputs)?;
-    if may_skip && mode.is_some() { plan.reset_state() } else { Ok(plan) }
+    match plan.downcast_ref() {
+        Some(join) if may_skip => without_dynamic_filter(join),
+        _ => Ok(plan),
+    }
+}
+
+/// It is made anew, since a builder that starts from the join keeps its filter.
+fn without_dynamic_filter(join: &HashJoinExec) -> Result<Exec> {
+    let (left, right) = (Arc::clone(join.left()), Arc::clone(join.right()));
+    HashJoinExecBuilder::new(left, right, join.on().to_vec(), *join.join_type())
+        .with_filter(join.filter().cloned())
+        .with_projection_ref(join.projection.clone())
+        .with_partition_mode(*join.partition_mode())
+        .with_null_equality(join.null_equality())
+        .with_null_aware(join.null_aware)
+        .with_null_aware_value_keys(join.null_aware_value_keys)
+        .with_fetch(join.fetch())
+        .build_exec()
 }
