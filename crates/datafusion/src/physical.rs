@@ -15,6 +15,7 @@ use datafusion::logical_expr::{ExprSchemable, LogicalPlan};
 use datafusion::physical_expr::PhysicalExpr;
 use datafusion::physical_expr::expressions::Column;
 use datafusion::physical_optimizer::sanity_checker::input_requirements_hold;
+use datafusion::physical_plan::execution_plan::InvariantLevel;
 use datafusion::physical_plan::joins::{HashJoinExec, PartitionMode, SortMergeJoinExec};
 use datafusion::physical_plan::projection::ProjectionExec;
 
@@ -95,9 +96,14 @@ fn careful(rule: &Rule) -> Rule {
     let rule = Arc::clone(rule);
     Arc::new(Step::new(PUSHDOWN, move |plan, config| {
         let pushed = rule.optimize(Arc::clone(&plan), config)?;
-        let breaks = !input_requirements_hold(&pushed) && input_requirements_hold(&plan);
+        let breaks = !can_run(&pushed) && can_run(&plan);
         Ok(if breaks { plan } else { pushed })
     }))
+}
+
+fn can_run(plan: &Exec) -> bool {
+    let is_broken = |node: &Exec| Ok(node.check_invariants(InvariantLevel::Executable).is_err());
+    input_requirements_hold(plan) && matches!(plan.exists(is_broken), Ok(false))
 }
 
 /// Whether a dynamic filter could lose rows of this join. It skips parts of a file by their least

@@ -18,7 +18,7 @@ use crate::support::{STORAGES, Session, beside, run, store};
 async fn random_queries_give_the_answers_of_an_unoptimized_run() {
     let (mut compared, mut refused, mut faults) = (0, 0, Vec::new());
     // The single seeds trip DataFusion in ways that take a particular plan.
-    for seed in seeds("0..12,331,436,722,927,979,1092,1156,1926") {
+    for seed in seeds("0..12,331,436,585,722,927,979,1092,1156,1926") {
         let mut rng = Rng::with_seed(seed);
         let (session, tables) = (Session::default(), sql::tables(&mut rng));
         session.run(&tables).await;
