@@ -41,6 +41,6 @@ pub use planner::Planner;
 pub use props::{Distribution, HashKey, Order, Props, SortKey};
 pub use query::Query;
 pub use rules::rewrite_rules;
-pub use scalar::{Comparison, Function, Literal, Scalar};
+pub use scalar::{Comparison, Function, Literal, Scalar, Total};
 pub use table::{Column, Referrer, Table};
 pub use value::Value;

@@ -6,7 +6,7 @@ use rustc_hash::FxHashMap;
 
 use super::{
     Aggregate, ColumnId, Comparison, Function, Join, JoinKind, Op, Output, Scalar, Scan, SortKey,
-    Table,
+    Table, Total,
 };
 use crate::{Error, Tree};
 
@@ -75,7 +75,14 @@ impl Scope {
 /// The aggregate function of this name.
 fn aggregate(name: &str) -> Arc<Function> {
     let has_phases = matches!(name, "count" | "sum" | "min" | "max" | "avg");
-    let named = |name: &str| Function { name: name.to_owned(), has_phases, ..Function::default() };
+    let named = |name: &str| {
+        let total = match name {
+            "count" => Some(Total::Count),
+            "sum" => Some(Total::Sum),
+            _ => None,
+        };
+        Function { name: name.to_owned(), has_phases, total, ..Function::default() }
+    };
     let combine = match name {
         "count" => Some(named("sum").into()),
         "sum" | "min" | "max" => Some(named(name).into()),

@@ -82,6 +82,17 @@ pub struct Function {
     /// whole, with the same type: a sum for a count. It lets the aggregate move below a join, so it
     /// must be `None` if the arguments can fail on rows that the join would have removed.
     pub combine: Option<Arc<Function>>,
+    /// For an aggregate, what it adds up. It only steers estimates.
+    pub total: Option<Total>,
+}
+
+/// What an aggregate adds up over a group.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Total {
+    /// One for each row.
+    Count,
+    /// The values of its only argument.
+    Sum,
 }
 
 impl Comparison {

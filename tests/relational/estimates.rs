@@ -131,6 +131,20 @@ fn a_padded_column_is_null_in_the_unmatched_rows() {
 }
 
 #[test]
+fn few_groups_have_a_total_far_above_the_mean() {
+    let having = |least: i64, function: &str, bound: i64| {
+        let mut table = Table::new("t", 4000.0).column("g", 1000.0).column("x", 11.0);
+        (table.columns[1].min, table.columns[1].max) = (Some(least.into()), Some(Value::Int(10)));
+        let grouped = Query::scan("a", table).group_by(["a.g"], [(function, "a.x")]);
+        rows(grouped.filter(&format!("{function}(a.x)"), Gt, bound))
+    };
+    // A group has four rows, which add up to 20. One in e³ has three times as much.
+    assert_eq!([having(0, "sum", 60), having(0, "count", 12)], [50.0, 50.0]);
+    assert_eq!([having(0, "sum", -1), having(0, "sum", 1000)], [1000.0, 5.0]);
+    assert_eq!([having(-1, "sum", 60), having(0, "max", 60)], [333.0, 333.0]);
+}
+
+#[test]
 fn the_columns_of_one_table_make_no_more_groups_than_it_has_rows() {
     let query = Query::scan("a", table(1e6)).join("b", table(100.0), [("a.x", "b.id")]);
     assert_eq!(rows(query.clone().group_by(["b.id", "b.x", "b.y"], [])), 100.0);

@@ -8,7 +8,7 @@ use super::equality::Matching;
 use super::values::{Spread, Values, table_rows};
 use super::{Detail, Estimate, Weights, bounded, selectivity, share};
 use crate::relational::{
-    Aggregate, ColumnId, Join, JoinKind, Op, Opaque, Output, RowsHint, Scalar,
+    Aggregate, ColumnId, Join, JoinKind, Op, Opaque, Output, RowsHint, Scalar, Total,
 };
 
 pub(super) fn estimate(op: &Op, inputs: &[&Estimate]) -> Estimate {
@@ -57,7 +57,7 @@ pub(super) fn estimate(op: &Op, inputs: &[&Estimate]) -> Estimate {
 fn filter(predicate: &Scalar, input: &Estimate, detail: &mut Detail) -> f64 {
     let narrow = |(column, tests): (ColumnId, &[&Scalar]), selectivity: f64| {
         let values = input.values(column);
-        let mut spread = values.spread;
+        let mut spread = Spread { mean: None, ..values.spread };
         let listed = tests.iter().filter_map(|test| test.listed_values()).min();
         let thinned = spread.distinct * share(selectivity / values.not_null());
         spread.distinct = listed.map_or(thinned, |n| spread.distinct.min(n as f64)).max(1.0);
@@ -95,9 +95,22 @@ fn group(aggregate: &Aggregate, input: &Estimate, detail: &mut Detail) -> f64 {
     let groups: f64 = sources.iter().map(|(_, groups, rows)| groups.min(*rows)).product();
     let rows = groups.min(input.rows);
     compute(&aggregate.groups, input, detail);
-    let results = aggregate.aggregates.iter();
-    detail.changed.extend(results.map(|output| (output.id, Spread::unknown(rows))));
+    for output in &aggregate.aggregates {
+        let mean = added(&output.value, input).map(|each| each * input.rows / rows.max(1.0));
+        detail.changed.push((output.id, Spread { mean, ..Spread::unknown(rows) }));
+    }
     rows
+}
+
+/// What each row of `input` adds to an aggregate, if that is a total.
+fn added(aggregate: &Scalar, input: &Estimate) -> Option<f64> {
+    let Scalar::Call(function, arguments) = aggregate else { return None };
+    let values = arguments.first().and_then(Scalar::as_column).map(|column| input.values(column));
+    let each = match function.total? {
+        Total::Count => 1.0,
+        Total::Sum => values?.mean()?,
+    };
+    Some(each * values.map_or(1.0, |values| values.not_null()))
 }
 
 fn host(opaque: &Opaque, inputs: &[&Estimate], detail: &mut Detail) -> f64 {

@@ -26,6 +26,8 @@ pub(super) struct Spread {
     pub population: f64,
     /// The column whose values a semi join has cut these down to.
     pub within: Option<ColumnId>,
+    /// The mean, if the values are the totals of groups.
+    pub mean: Option<f64>,
 }
 
 /// The values of a column, as an operator finds them in its input.
@@ -46,7 +48,7 @@ impl Spread {
     pub fn unknown(rows: f64) -> Spread {
         let population = rows.max(1.0);
         let distinct = population.min(DEFAULT_DISTINCT);
-        Spread { distinct, guessed: true, null_fraction: 0.0, population, within: None }
+        Spread { distinct, guessed: true, null_fraction: 0.0, population, within: None, mean: None }
     }
 
     pub fn of_table(table: &Table, index: usize) -> Spread {
@@ -57,7 +59,14 @@ impl Spread {
         let counted = column.distinct.filter(|&distinct| distinct > 0.0);
         let known = if is_key { Some(most) } else { counted.or_else(|| width(column)) };
         let distinct = known.unwrap_or(DEFAULT_DISTINCT).clamp(1.0, most);
-        Spread { distinct, guessed: known.is_none(), null_fraction, population, within: None }
+        Spread {
+            distinct,
+            guessed: known.is_none(),
+            null_fraction,
+            population,
+            within: None,
+            mean: None,
+        }
     }
 }
 
@@ -108,7 +117,8 @@ impl<'a> Values<'a> {
         scalar.each_column(&mut |column| {
             let values = lookup(column);
             if values.spread.distinct >= widest.spread.distinct {
-                widest = Values { origin: None, ..values };
+                let spread = Spread { mean: None, ..values.spread };
+                widest = Values { spread, origin: None, ..values };
             }
         });
         widest
@@ -133,6 +143,12 @@ impl<'a> Values<'a> {
     pub fn range(&self) -> Option<(f64, f64)> {
         let column = self.statistics()?;
         Some((column.min.as_ref()?.number()?, column.max.as_ref()?.number()?))
+    }
+
+    /// The mean of the values, if it can be guessed and none is negative.
+    pub fn mean(&self) -> Option<f64> {
+        let middle = |(least, most): (f64, f64)| (least >= 0.0).then(|| least.midpoint(most));
+        self.spread.mean.or_else(|| middle(self.range()?))
     }
 
     /// The most common values, with their shares of the rows.
@@ -162,6 +178,10 @@ impl<'a> Values<'a> {
 
     /// The share of the rows with a value below `value`, or also at it, if statistics tell.
     pub fn below(&self, value: &Value, inclusive: bool) -> Option<f64> {
+        if let Some(mean) = self.spread.mean {
+            // The exponential distribution assumes nothing beyond the mean, and has a long tail.
+            return Some(share(1.0 - (-value.number()? / mean).exp()) * self.not_null());
+        }
         let column = self.statistics()?;
         let position = match &column.histogram[..] {
             bounds @ [_, _, ..] => position(bounds, value)?,
