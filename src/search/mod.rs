@@ -13,6 +13,7 @@ mod implement;
 mod optimize;
 mod propagate;
 mod round;
+mod splits;
 mod stream;
 mod survey;
 mod timeline;
@@ -26,7 +27,7 @@ use std::time::Duration;
 use parking_lot::{Mutex, RwLock};
 use rayon::ThreadPool;
 
-pub use stream::Splits;
+pub use splits::Splits;
 use timeline::{Timed, Timeline};
 use watch::Watch;
 use worker::{Tally, Task, Worker};

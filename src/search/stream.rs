@@ -1,24 +1,19 @@
-//! Alternatives that a space streams: their bounds, their order, and those that get implemented.
+//! Alternatives that a space streams: their order, and those that get implemented.
 
-use std::cmp::Ordering;
 use std::collections::BinaryHeap;
-use std::ops::{ControlFlow, Range};
+use std::ops::Range;
 
-use super::cache::Cache;
 use super::implement::{self, cheapest, describe};
 use super::optimize::Agenda;
 use super::propagate::{Adopt, Inputs};
 use super::round::Round;
-use super::watch::Watch;
+use super::splits::{Candidate, SPLITS_PER_CHECK, Splits};
 use super::worker::{Need, Worker};
 use crate::cost::Cost;
 use crate::memo::{self, ExprId, GroupId, Keyed, Memo, Opened, Rank, SpaceId};
 use crate::model::{Model, Operator};
-use crate::plan::Stop;
-use crate::rule::{Action, Handle, Key, Matched, Opening, Prediction, Space};
+use crate::rule::{Action, Handle, Key, Matched, Opening};
 
-/// A stream looks at the clock and at its memory once in so many splits.
-const SPLITS_PER_CHECK: u64 = 1 << 10;
 /// A split's place is its part, and below that this many bits for its position in the part.
 const POSITION_BITS: u32 = 40;
 
@@ -73,169 +68,6 @@ impl Open {
         }
         Ok(())
     }
-}
-
-/// A split whose bound was under the limit when it was streamed.
-#[derive(Clone, Copy)]
-struct Candidate {
-    bound: Cost,
-    place: u64,
-    /// The part of the bound that is the operator's own.
-    floor: Cost,
-    keys: [Key; 2],
-}
-
-/// The greatest is the one to try first.
-impl Ord for Candidate {
-    #[inline]
-    fn cmp(&self, other: &Self) -> Ordering {
-        (other.bound, other.place).cmp(&(self.bound, self.place))
-    }
-}
-
-impl PartialOrd for Candidate {
-    #[inline]
-    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
-        Some(self.cmp(other))
-    }
-}
-
-impl PartialEq for Candidate {
-    fn eq(&self, other: &Self) -> bool {
-        self.cmp(other).is_eq()
-    }
-}
-
-impl Eq for Candidate {}
-
-/// Takes the splits of one group from a [`Space`], and keeps those that may win.
-pub struct Splits<'a, M: Model> {
-    memo: &'a Memo<M>,
-    cache: &'a mut Cache,
-    /// Whether the memo may know more than the cache: not for a worker that has been alone.
-    is_shared: bool,
-    watch: &'a Watch,
-    group: &'a Keyed<M>,
-    limit: Cost,
-    /// The place of the next split.
-    place: u64,
-    /// The least bound among the rejected splits.
-    least_rejected: Cost,
-    kept: Vec<Candidate>,
-}
-
-impl<'a, M: Model> Splits<'a, M> {
-    /// Keeps every split.
-    #[inline]
-    fn new(memo: &'a Memo<M>, cache: &'a mut Cache, watch: &'a Watch, group: &'a Keyed<M>) -> Self {
-        let (limit, least_rejected, kept) = (Cost::INFINITE, Cost::INFINITE, Vec::new());
-        let (is_shared, place) = (false, 0);
-        Splits { memo, cache, is_shared, watch, group, limit, place, least_rejected, kept }
-    }
-
-    /// The size that the space predicted for the group.
-    #[inline]
-    pub fn size(&self) -> f64 {
-        self.group.size
-    }
-
-    /// Offers the split of the group into `left` and `right`, and tells whether to go on.
-    ///
-    /// `floor` gets the sizes of the two, and returns a cost that no implementation of the split's
-    /// operator goes below, beyond the cheapest plans of its inputs. `space` is the caller.
-    #[inline(always)]
-    pub fn offer(
-        &mut self,
-        space: &impl Space<M>,
-        left: Key,
-        right: Key,
-        floor: impl FnOnce(f64, f64) -> Cost,
-    ) -> ControlFlow<()> {
-        let l = self.known(space, left);
-        // One side may be enough to show that the split neither wins nor lowers the group's bound.
-        if l.bound < self.least_rejected {
-            let r = self.known(space, right);
-            if l.bound + r.bound < self.least_rejected {
-                self.weigh([left, right], floor(l.size, r.size), [l.bound, r.bound]);
-            }
-        }
-        self.skip(space)
-    }
-
-    /// Stands in for a split that the space itself rules out, and tells whether to go on. It lets
-    /// a deadline end a long run of those.
-    #[inline(always)]
-    pub fn skip(&mut self, space: &impl Space<M>) -> ControlFlow<()> {
-        self.place += 1;
-        if self.place.is_multiple_of(SPLITS_PER_CHECK) {
-            self.check(space.bytes())
-        } else {
-            ControlFlow::Continue(())
-        }
-    }
-
-    #[inline(always)]
-    fn weigh(&mut self, keys: [Key; 2], floor: Cost, inputs: [Cost; 2]) {
-        let bound = floor + inputs[0] + inputs[1];
-        if bound < self.limit {
-            self.kept.push(Candidate { bound, place: self.place, floor, keys });
-        } else if bound < self.least_rejected {
-            // The group's bound is about to rest on this split, and others may have raised its sides.
-            let latest = if self.is_shared { self.latest(keys, inputs) } else { inputs };
-            self.least_rejected = self.least_rejected.min(floor + latest[0] + latest[1]);
-        }
-    }
-
-    #[inline(never)]
-    fn latest(&mut self, keys: [Key; 2], mut bounds: [Cost; 2]) -> [Cost; 2] {
-        for (key, bound) in keys.into_iter().zip(&mut bounds) {
-            if let Some(known) = self.memo.peek(self.group.space, key)
-                && known.bound > *bound
-            {
-                *bound = known.bound;
-                self.cache.put(key, known);
-            }
-        }
-        bounds
-    }
-
-    #[inline(always)]
-    fn known(&mut self, space: &impl Space<M>, key: Key) -> Prediction {
-        self.cache.get(key).unwrap_or_else(|| self.learn(space, key))
-    }
-
-    #[inline(never)]
-    fn learn(&mut self, space: &impl Space<M>, key: Key) -> Prediction {
-        let known = space.predict(key);
-        self.cache.put(key, known);
-        known
-    }
-
-    #[cold]
-    fn check(&mut self, held: usize) -> ControlFlow<()> {
-        // A vector that grows holds up to twice its length.
-        if held + 2 * size_of_val(self.kept.as_slice()) > self.watch.memory_cap {
-            self.watch.hurry(Stop::MemoryCap);
-        }
-        if self.watch.check() && (self.limit < Cost::INFINITE || !self.kept.is_empty()) {
-            self.least_rejected = self.least_rejected.min(self.limit);
-            return ControlFlow::Break(());
-        }
-        ControlFlow::Continue(())
-    }
-}
-
-/// Streams a part under no limit, for a trace. Gives each split's bound, floor and keys.
-pub(super) fn again<M: Model>(
-    memo: &Memo<M>,
-    watch: &Watch,
-    group: &Keyed<M>,
-    part: u32,
-) -> Vec<(Cost, Cost, [Key; 2])> {
-    let mut cache = Cache::default();
-    let mut splits = Splits::new(memo, &mut cache, watch, group);
-    let _ = memo.space(group.space).space.split(group.key, part, &mut splits);
-    splits.kept.iter().map(|split| (split.bound, split.floor, split.keys)).collect()
 }
 
 /// The splits of a keyed group that one task still has to stream or to try.

@@ -8,7 +8,7 @@ use crate::model::{Model, Node, Operator, Properties, Way, Ways};
 use crate::rule::{Action, Handle, Key, Matched};
 use crate::search::watch::Watch;
 use crate::search::worker::{Made, Worker};
-use crate::search::{implement, stream};
+use crate::search::{implement, splits};
 
 /// A group with more splits than this is not streamed to its end.
 const MOST_SPLITS: usize = 1 << 19;
@@ -120,7 +120,7 @@ impl<'a, 's, M: Model> Listing<'a, 's, M> {
                 self.uncounted = true;
                 break;
             }
-            best.extend(stream::again(memo, &watch, keyed, part));
+            best.extend(splits::again(memo, &watch, keyed, part));
             best.sort_by_key(|&(bound, ..)| bound);
             self.passed_over += best.len().saturating_sub(most);
             best.truncate(most);
