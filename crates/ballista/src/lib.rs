@@ -3,7 +3,9 @@
 //! One call puts it in a [`scheduler`], which then chooses the order of joins, where aggregates go
 //! and which rows move, all in one search. Another readies a [`client`]. Executors need nothing.
 
+mod nameless;
 mod pin;
+mod shared;
 mod sized;
 mod stages;
 
@@ -12,12 +14,14 @@ use std::sync::Arc;
 use ballista_core::config::{
     BALLISTA_ADAPTIVE_PLANNER_ENABLED, BALLISTA_BROADCAST_JOIN_THRESHOLD_BYTES,
     BALLISTA_NOT_IN_SUBQUERY_REWRITE, BALLISTA_SEMI_JOIN_PUSHDOWN, BALLISTA_SEMI_JOIN_REDUCTION,
+    ExecutionMode,
 };
 use ballista_core::extension::SessionConfigExt;
 use ballista_core::utils::{default_config_producer, default_session_builder};
 use ballista_scheduler::config::SchedulerConfig;
 use datafusion::common::Result;
 use datafusion::execution::{SessionState, SessionStateBuilder};
+use datafusion_proto::physical_plan::PhysicalExtensionCodec;
 use mocona::relational::Cluster;
 use mocona_datafusion::{Mocona, Options, Step};
 
@@ -45,6 +49,7 @@ pub fn scheduler_with(mut config: SchedulerConfig, mocona: Mocona) -> SchedulerC
     let produce =
         config.override_config_producer.take().unwrap_or(Arc::new(default_config_producer));
     let build = config.override_session_builder.take().unwrap_or(Arc::new(default_session_builder));
+    let codec = config.override_physical_codec.clone();
     config
         .with_override_config_producer(Arc::new(move || {
             let mut session = produce();
@@ -54,7 +59,11 @@ pub fn scheduler_with(mut config: SchedulerConfig, mocona: Mocona) -> SchedulerC
         .with_override_session_builder(Arc::new(move |session| {
             let state = build(session)?;
             let is_enabled = Options::of(state.config_options()).enabled;
-            if is_enabled { Ok(mocona.install(keeping_choices(state)?).build()) } else { Ok(state) }
+            if is_enabled {
+                Ok(mocona.install(keeping_choices(state, codec.clone())?).build())
+            } else {
+                Ok(state)
+            }
         }))
 }
 
@@ -70,8 +79,16 @@ pub fn client(mut builder: SessionStateBuilder) -> SessionStateBuilder {
 }
 
 /// A session whose stages have the joins and the exchanges that mocona chose.
-fn keeping_choices(mut state: SessionState) -> Result<SessionStateBuilder> {
-    let may_broadcast = state.config().ballista_config().broadcast_join_threshold_bytes() > 0;
+fn keeping_choices(
+    mut state: SessionState,
+    codec: Option<Arc<dyn PhysicalExtensionCodec>>,
+) -> Result<SessionStateBuilder> {
+    let codec = codec.unwrap_or_else(|| state.config().ballista_physical_extension_codec());
+    let settings = state.config().ballista_config();
+    // A pipelined stage streams to one reader.
+    let shares =
+        settings.reuse_exchange_enabled() && settings.execution_mode()? == ExecutionMode::Staged;
+    let may_broadcast = settings.broadcast_join_threshold_bytes() > 0;
     let options = state.config_mut().options_mut();
     // The adaptive planner would choose anew after each stage.
     for switch in JOIN_RULES.into_iter().chain([BALLISTA_ADAPTIVE_PLANNER_ENABLED]) {
@@ -88,6 +105,10 @@ fn keeping_choices(mut state: SessionState) -> Result<SessionStateBuilder> {
     let mut physical = state.physical_optimizers().to_vec();
     physical.insert(0, Arc::new(Step::new("mocona_fit_for_stages", stages::fit_for_stages)));
     physical.push(Arc::new(Step::new("mocona_pin_joins", |plan, _| pin::pin(plan))));
+    if shares {
+        let share = move |plan, _: &_| shared::share_shuffles(plan, &*codec);
+        physical.push(Arc::new(Step::new("mocona_share_shuffles", share)));
+    }
     let id = state.session_id().to_owned();
     let builder = SessionStateBuilder::from(state).with_session_id(id);
     Ok(builder.with_optimizer_rules(logical).with_physical_optimizer_rules(physical))

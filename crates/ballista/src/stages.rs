@@ -112,7 +112,8 @@ pub(crate) fn has_no_keys(plan: &Plan) -> bool {
     plan.is::<NestedLoopJoinExec>() || plan.is::<CrossJoinExec>()
 }
 
-fn may_vary(plan: &Plan) -> Result<bool> {
+/// Whether an operator may put out other rows if it runs again.
+pub(crate) fn may_vary(plan: &Plan) -> Result<bool> {
     let end = plan.apply_expressions(&mut |expr| {
         let is_volatile = expr.exists(|node| Ok(node.is_volatile_node()))?;
         Ok(if is_volatile { TreeNodeRecursion::Stop } else { TreeNodeRecursion::Continue })

@@ -55,12 +55,36 @@ async fn a_clients_settings_turn_a_broadcast_into_a_shuffle_that_serves_the_aggr
 }
 
 #[tokio::test(flavor = "multi_thread")]
+async fn copies_of_a_shuffle_run_once_unless_they_differ_or_draw_numbers() {
+    let (cluster, tables) = (start(Optimizer::Mocona).await, Session::default());
+    tables.run("CREATE TABLE t AS SELECT value % 100 AS k, value AS v FROM range(3000)").await;
+    let _files = store(&tables.context, Storage::Parquet).await;
+    let session = client(&cluster, &tables).await;
+    session.run("SET datafusion.optimizer.repartition_file_min_size = 1").await;
+    session.run("SET mocona.workers = 1000").await;
+
+    let (all, some, drawn) = ("v < 9000", "v < 2900", "v < 9000 + random()");
+    for (tests, shuffles, sum) in
+        [([all, all], 1, "299900.0"), ([all, some], 2, "294900.0"), ([drawn, drawn], 2, "299900.0")]
+    {
+        let [a, b] =
+            tests.map(|it| format!("(SELECT k, avg(v) AS m FROM t WHERE {it} GROUP BY k)"));
+        let query = format!("SELECT sum(a.m + b.m) FROM {a} a JOIN {b} b ON a.k = b.k");
+        assert_eq!(session.run(&query).await, [[sum]]);
+        let stages = session.run(&format!("EXPLAIN ANALYZE {query}")).await.concat().concat();
+        assert_eq!(stages.matches("SortShuffleWriterExec").count(), shuffles, "{stages}");
+    }
+    cluster.stop().unwrap();
+}
+
+#[tokio::test(flavor = "multi_thread")]
 #[cfg_attr(not(shared), ignore = "set MOCONA_SHARED")]
 async fn tpch_runs_as_planned() {
     let (cluster, (tables, _)) = (start(Optimizer::Mocona).await, tpch());
     let _files = store(&tables.context, Storage::Parquet).await;
     let session = client(&cluster, &tables).await;
     session.run("SET datafusion.optimizer.repartition_file_min_size = 1").await;
+    session.run("SET ballista.planner.reuse_exchange.enabled = false").await;
     let step = if std::env::var_os("MOCONA_THOROUGH").is_some() { 1 } else { 5 };
     for file in files(&shared("workloads/tpch/queries")).iter().step_by(step) {
         let query = read(file);

@@ -8,11 +8,12 @@ use datafusion::common::{DFSchema, Result, ScalarValue};
 use datafusion::functions_aggregate::count::Count;
 use datafusion::functions_aggregate::min_max::{Max, Min};
 use datafusion::functions_aggregate::sum::{Sum, sum_udaf};
+use datafusion::logical_expr::expr::AggregateFunction;
 use datafusion::logical_expr::{
     self as df, AggregateUDF, BinaryExpr, Expr, ExprSchemable, Operator,
 };
 use mocona::Tree;
-use mocona::relational::{Aggregate, Function, Op, Scalar};
+use mocona::relational::{Aggregate, Function, Op, Scalar, Total};
 
 use super::scope::Scope;
 use super::{COMPARISONS, Importer, Outputs, Relation, unalias};
@@ -36,11 +37,14 @@ impl<'a> Importer<'a> {
             if let Scalar::Call(function, _) = &mut value {
                 let function = Arc::make_mut(function);
                 function.has_phases = true;
+                function.total = total(unalias(expr));
                 // Without groups, no rule asks.
                 function.combine = combiner(unalias(expr))
                     .filter(|_| !groups.is_empty() && cannot_fail(expr, aggregate.input.schema()))
                     .map(|it| {
-                        Arc::new(Function { name: it.name().into(), combine: None, ..*function })
+                        let (name, total) =
+                            (it.name().into(), function.total.and(Some(Total::Sum)));
+                        Arc::new(Function { name, combine: None, total, ..*function })
                     });
             }
             aggregates.push(self.output(value, field.name()));
@@ -49,6 +53,21 @@ impl<'a> Importer<'a> {
         let op = Op::Aggregate(Arc::new(Aggregate { groups, aggregates, ..Aggregate::default() }));
         let scope = Scope::new(&aggregate.schema, columns);
         Ok(Relation { tree: Tree::new(op, [input.tree]), scope })
+    }
+}
+
+/// What an aggregate adds up, if it takes every row as it is.
+fn total(expr: &Expr) -> Option<Total> {
+    let Expr::AggregateFunction(AggregateFunction { func, params }) = expr else { return None };
+    let argument = match params.args.first()? {
+        Expr::Cast(cast) => &cast.expr,
+        argument => argument,
+    };
+    match argument {
+        _ if params.distinct || params.filter.is_some() => None,
+        Expr::Column(_) | Expr::Literal(..) if func.inner().is::<Count>() => Some(Total::Count),
+        Expr::Column(_) if func.inner().is::<Sum>() => Some(Total::Sum),
+        _ => None,
     }
 }
 
