@@ -47,6 +47,14 @@ fn filters_use_common_values_histograms_and_nulls() {
 }
 
 #[test]
+fn a_value_and_a_list_that_has_it_count_once() {
+    let listed =
+        |[x]: [Scalar; 1]| Scalar::In([x, Value::Int(5).into(), Value::Int(6).into()].into());
+    let some = || Query::scan("a", skewed()).filter_with(["a.x"], listed);
+    assert_eq!([rows(some()), rows(some().filter("a.x", Eq, 5))], [6.0, 3.0]);
+}
+
+#[test]
 fn two_bounds_make_one_range_and_a_stale_maximum_leaves_some_rows() {
     let (min, max) = (Some(Value::Date(1)), Some(Value::Date(100)));
     let days = || {

@@ -8,6 +8,7 @@ mod pin;
 mod shared;
 mod sized;
 mod stages;
+mod unions;
 
 use std::sync::Arc;
 
@@ -39,7 +40,14 @@ pub fn scheduler(config: SchedulerConfig) -> SchedulerConfig {
 
 /// The plug-in with the costs of a network, to be changed further for [`scheduler_with`].
 pub fn plugin() -> Mocona {
-    Mocona::new().with_cluster(Cluster::of)
+    Mocona::new().with_cluster(cluster)
+}
+
+/// What moving rows costs among so many tasks. The tasks of an executor, of which there are taken
+/// to be eight, share one copy of a broadcast.
+pub fn cluster(tasks: usize) -> Cluster {
+    let apart = Cluster::of(tasks);
+    Cluster { copy: apart.copy / 8.0, ..apart }
 }
 
 /// Like [`scheduler`], with a choice of costs, statistics and threads.
@@ -104,10 +112,14 @@ fn keeping_choices(
     logical.retain(|rule| rule.name() != "eliminate_join");
     let mut physical = state.physical_optimizers().to_vec();
     physical.insert(0, Arc::new(Step::new("mocona_fit_for_stages", stages::fit_for_stages)));
+    physical.push(Arc::new(Step::new("mocona_aggregate_branches", |plan, _| {
+        unions::aggregate_branches(plan)
+    })));
     physical.push(Arc::new(Step::new("mocona_pin_joins", |plan, _| pin::pin(plan))));
-    if shares {
-        let share = move |plan, _: &_| shared::share_shuffles(plan, &*codec);
-        physical.push(Arc::new(Step::new("mocona_share_shuffles", share)));
+    // Without broadcasts, the planner would make other joins than those that pass readers on.
+    if shares && may_broadcast {
+        let share = move |plan, _: &_| shared::share_exchanges(plan, &*codec);
+        physical.push(Arc::new(Step::new("mocona_share_exchanges", share)));
     }
     let id = state.session_id().to_owned();
     let builder = SessionStateBuilder::from(state).with_session_id(id);

@@ -8,6 +8,9 @@ use std::sync::Arc;
 use datafusion::arrow::datatypes::Schema;
 use datafusion::common::Result;
 use datafusion::physical_expr::PhysicalExpr;
+use datafusion::physical_expr::expressions::Column;
+use datafusion::physical_plan::projection::ProjectionExec;
+use datafusion::physical_plan::repartition::RepartitionExec;
 use datafusion_proto::physical_plan::to_proto::serialize_physical_expr_with_converter;
 use datafusion_proto::physical_plan::{
     PhysicalExtensionCodec, PhysicalPlanDecodeContext, PhysicalPlanNodeExt,
@@ -36,10 +39,16 @@ impl PhysicalProtoConverterExtension for Nameless {
         plan: &Plan,
         codec: &dyn PhysicalExtensionCodec,
     ) -> Result<PhysicalPlanNode> {
-        if let Some(SharedExec { number, .. }) = plan.downcast_ref() {
+        if let Some(SharedExec { plan, number, .. }) = plan.downcast_ref() {
+            if !plan.is::<RepartitionExec>() {
+                return self.execution_plan_to_proto(plan, codec);
+            }
             // A real empty input has a schema.
             let numbered = EmptyExecNode { schema: None, partitions: *number as u32 };
             return Ok(PhysicalPlanNode { physical_plan_type: Some(Node::Empty(numbered)) });
+        }
+        if let Some(projection) = plan.downcast_ref().filter(|it| only_renames(it)) {
+            return self.execution_plan_to_proto(projection.input(), codec);
         }
         let mut node =
             PhysicalPlanNode::try_from_physical_plan_with_converter(Arc::clone(plan), codec, self)?;
@@ -73,6 +82,11 @@ impl PhysicalProtoConverterExtension for Nameless {
     ) -> Result<Arc<dyn PhysicalExpr>> {
         self.default_proto_to_physical_expr(node, input, context)
     }
+}
+
+fn only_renames(projection: &ProjectionExec) -> bool {
+    let indexes = projection.expr().iter().map(|it| it.expr.downcast_ref().map(Column::index));
+    indexes.eq((0..projection.input().schema().fields().len()).map(Some))
 }
 
 fn unname_operator(node: &mut Node) {

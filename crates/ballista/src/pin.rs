@@ -10,9 +10,9 @@
 
 use std::sync::Arc;
 
-use datafusion::common::Result;
 use datafusion::common::stats::Precision;
 use datafusion::common::tree_node::{Transformed, TransformedResult, TreeNode};
+use datafusion::common::{JoinType, Result};
 use datafusion::physical_expr::Partitioning;
 use datafusion::physical_plan::coalesce_partitions::CoalescePartitionsExec;
 use datafusion::physical_plan::joins::{HashJoinExec, PartitionMode};
@@ -65,4 +65,12 @@ fn broadcast(build: &Plan) -> Result<Plan> {
         }
         None => Ok(tiny(build)),
     }
+}
+
+/// Whether Ballista will broadcast the left input of a pinned join as it stands.
+pub(crate) fn is_broadcast(join: &HashJoinExec) -> bool {
+    use JoinType::{Inner, Right, RightAnti, RightMark, RightSemi};
+    *join.partition_mode() == PartitionMode::CollectLeft
+        && matches!(join.join_type(), Inner | Right | RightAnti | RightMark | RightSemi)
+        && !join.null_aware
 }

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use datafusion::arrow::datatypes::SchemaRef;
 use datafusion::common::Result;
 use datafusion::common::tree_node::{Transformed, TransformedResult, TreeNode, TreeNodeRecursion};
 use datafusion::config::ConfigOptions;
@@ -106,6 +107,19 @@ pub(crate) fn map_hashed_inputs(
     });
     let inputs = inputs.collect::<Result<_>>()?;
     replace_children_if_necessary(plan, inputs)
+}
+
+/// The rows of `input`, under the names of `schema`.
+pub(crate) fn renamed(input: &Plan, schema: &SchemaRef) -> Result<Plan> {
+    let own = input.schema();
+    if own == *schema {
+        return Ok(Arc::clone(input));
+    }
+    let columns =
+        own.fields().iter().zip(schema.fields()).enumerate().map(|(index, (old, new))| {
+            (Arc::new(Column::new(old.name(), index)) as Arc<dyn PhysicalExpr>, new.name().clone())
+        });
+    Ok(Arc::new(ProjectionExec::try_new_with_schema_metadata(columns, Arc::clone(input), schema)?))
 }
 
 pub(crate) fn has_no_keys(plan: &Plan) -> bool {

@@ -68,19 +68,21 @@ pub(super) fn by_column(
     groups.product()
 }
 
-/// The selectivity of several tests of one column. Its bounds make one range.
+/// The selectivity of several tests of one column. Its bounds make one range, and of its lists of
+/// values the rarest is taken to lie within the others.
 fn one_column(tests: &[&Scalar], values: &Values<'_>) -> f64 {
-    let (mut range, mut others) = (None, 1.0);
+    let (mut range, mut listed, mut others) = (None, 1f64, 1.0);
     for test in tests {
         match bound(test, values) {
             Some((from, to)) => {
                 let (old_from, old_to) = range.unwrap_or((from, to));
                 range = Some((from.max(old_from), to.min(old_to)));
             }
+            None if test.listed_values().is_some() => listed = listed.min(of(test, &|_| *values)),
             None => others *= of(test, &|_| *values),
         }
     }
-    others * range.map_or(1.0, |range| range_rows(range, values))
+    listed * others * range.map_or(1.0, |range| range_rows(range, values))
 }
 
 /// If `test` bounds a column by a constant, the part of the column's sorted rows that passes.
