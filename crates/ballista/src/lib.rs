@@ -3,28 +3,35 @@
 //! One call puts it in a [`scheduler`], which then chooses the order of joins, where aggregates go
 //! and which rows move, all in one search. Another readies a [`client`]. Executors need nothing.
 
+mod adaptive;
+mod copies;
+mod hint;
 mod nameless;
 mod pin;
-mod shared;
-mod sized;
 mod stages;
 mod unions;
 
 use std::sync::Arc;
 
 use ballista_core::config::{
-    BALLISTA_ADAPTIVE_PLANNER_ENABLED, BALLISTA_BROADCAST_JOIN_THRESHOLD_BYTES,
-    BALLISTA_NOT_IN_SUBQUERY_REWRITE, BALLISTA_SEMI_JOIN_PUSHDOWN, BALLISTA_SEMI_JOIN_REDUCTION,
-    ExecutionMode,
+    BALLISTA_BROADCAST_JOIN_THRESHOLD_BYTES, BALLISTA_NOT_IN_SUBQUERY_REWRITE,
+    BALLISTA_SEMI_JOIN_PUSHDOWN, BALLISTA_SEMI_JOIN_REDUCTION,
 };
 use ballista_core::extension::SessionConfigExt;
 use ballista_core::utils::{default_config_producer, default_session_builder};
 use ballista_scheduler::config::SchedulerConfig;
+use ballista_scheduler::physical_optimizer::file_group_balance::BalanceAndPruneFileGroups;
 use datafusion::common::Result;
 use datafusion::execution::{SessionState, SessionStateBuilder};
+use datafusion::physical_optimizer::PhysicalOptimizerRule;
+use datafusion::prelude::SessionConfig;
 use datafusion_proto::physical_plan::PhysicalExtensionCodec;
 use mocona::relational::Cluster;
 use mocona_datafusion::{Mocona, Options, Step};
+
+use crate::stages::Plan;
+
+type Rule = Arc<dyn PhysicalOptimizerRule + Send + Sync>;
 
 /// The switches of Ballista's own rules that move and add joins.
 const JOIN_RULES: [&str; 3] =
@@ -67,11 +74,7 @@ pub fn scheduler_with(mut config: SchedulerConfig, mocona: Mocona) -> SchedulerC
         .with_override_session_builder(Arc::new(move |session| {
             let state = build(session)?;
             let is_enabled = Options::of(state.config_options()).enabled;
-            if is_enabled {
-                Ok(mocona.install(keeping_choices(state, codec.clone())?).build())
-            } else {
-                Ok(state)
-            }
+            if is_enabled { with_plugin(state, &mocona, codec.clone()) } else { Ok(state) }
         }))
 }
 
@@ -87,43 +90,57 @@ pub fn client(mut builder: SessionStateBuilder) -> SessionStateBuilder {
 }
 
 /// A session whose stages have the joins and the exchanges that mocona chose.
-fn keeping_choices(
+fn with_plugin(
     mut state: SessionState,
+    mocona: &Mocona,
     codec: Option<Arc<dyn PhysicalExtensionCodec>>,
-) -> Result<SessionStateBuilder> {
+) -> Result<SessionState> {
     let codec = codec.unwrap_or_else(|| state.config().ballista_physical_extension_codec());
-    let settings = state.config().ballista_config();
-    // A pipelined stage streams to one reader.
-    let shares =
-        settings.reuse_exchange_enabled() && settings.execution_mode()? == ExecutionMode::Staged;
-    let may_broadcast = settings.broadcast_join_threshold_bytes() > 0;
-    let options = state.config_mut().options_mut();
-    // The adaptive planner would choose anew after each stage.
-    for switch in JOIN_RULES.into_iter().chain([BALLISTA_ADAPTIVE_PLANNER_ENABLED]) {
-        options.set(switch, "false")?;
-    }
-    options.optimizer.prefer_hash_join = true;
-    if may_broadcast {
-        options.set(BALLISTA_BROADCAST_JOIN_THRESHOLD_BYTES, &pin::THRESHOLD.to_string())?;
-    }
-
+    keep_joins(state.config_mut())?;
     // This one makes semi joins of some inner joins, whose left input cannot then be broadcast.
     let mut logical = state.optimizers().to_vec();
     logical.retain(|rule| rule.name() != "eliminate_join");
-    let mut physical = state.physical_optimizers().to_vec();
-    physical.insert(0, Arc::new(Step::new("mocona_fit_for_stages", stages::fit_for_stages)));
-    physical.push(Arc::new(Step::new("mocona_aggregate_branches", |plan, _| {
-        unions::aggregate_branches(plan)
-    })));
-    physical.push(Arc::new(Step::new("mocona_pin_joins", |plan, _| pin::pin(plan))));
-    // Without broadcasts, the planner would make other joins than those that pass readers on.
-    if shares && may_broadcast {
-        let share = move |plan, _: &_| shared::share_exchanges(plan, &*codec);
-        physical.push(Arc::new(Step::new("mocona_share_exchanges", share)));
-    }
+
+    let mut physical: Vec<Rule> = vec![Arc::new(Step::new(stages::FIT, stages::fit_for_stages))];
+    physical.extend_from_slice(state.physical_optimizers());
+    physical.push(rule("mocona_aggregate_branches", unions::aggregate_branches));
+    physical.push(rule("mocona_name_keys", stages::name_keys));
+    // The static planner takes the session's rules, and the adaptive one gets these.
+    let mut rules = physical.clone();
+    physical.push(rule("mocona_pin_joins", pin::pin));
+    rules.extend([
+        Arc::new(BalanceAndPruneFileGroups::new()),
+        rule("mocona_unify_copies", move |plan| copies::unify_copies(plan, &*codec)),
+        rule("mocona_pin_exchanges", adaptive::pin_exchanges),
+    ]);
+
     let id = state.session_id().to_owned();
     let builder = SessionStateBuilder::from(state).with_session_id(id);
-    Ok(builder.with_optimizer_rules(logical).with_physical_optimizer_rules(physical))
+    let mut builder = mocona
+        .install(builder.with_optimizer_rules(logical).with_physical_optimizer_rules(physical));
+    let planner = builder.query_planner().take().expect("the plug-in has a planner");
+    Ok(builder.with_query_planner(Arc::new(adaptive::Adaptive { planner, rules })).build())
+}
+
+/// Turns off what would add, move or swap joins.
+fn keep_joins(config: &mut SessionConfig) -> Result<()> {
+    let may_broadcast = config.ballista_config().broadcast_join_threshold_bytes() > 0;
+    let options = config.options_mut();
+    JOIN_RULES.iter().try_for_each(|rule| options.set(rule, "false"))?;
+    options.optimizer.prefer_hash_join = true;
+    options.optimizer.join_reordering = false;
+    if may_broadcast {
+        return options.set(BALLISTA_BROADCAST_JOIN_THRESHOLD_BYTES, &pin::THRESHOLD.to_string());
+    }
+    options.optimizer.hash_join_single_partition_threshold_rows = 0;
+    Ok(())
+}
+
+fn rule(
+    name: &'static str,
+    rewrite: impl Fn(Plan) -> Result<Plan> + Send + Sync + 'static,
+) -> Rule {
+    Arc::new(Step::new(name, move |plan, _| rewrite(plan)))
 }
 
 /// Compiles the snippets of the manual.

@@ -10,7 +10,7 @@ use datafusion::common::Result;
 use datafusion::physical_expr::PhysicalExpr;
 use datafusion::physical_expr::expressions::Column;
 use datafusion::physical_plan::projection::ProjectionExec;
-use datafusion::physical_plan::repartition::RepartitionExec;
+use datafusion_proto::bytes::physical_plan_to_bytes_with_proto_converter;
 use datafusion_proto::physical_plan::to_proto::serialize_physical_expr_with_converter;
 use datafusion_proto::physical_plan::{
     PhysicalExtensionCodec, PhysicalPlanDecodeContext, PhysicalPlanNodeExt,
@@ -18,17 +18,13 @@ use datafusion_proto::physical_plan::{
 };
 use datafusion_proto::protobuf::physical_expr_node::ExprType;
 use datafusion_proto::protobuf::physical_plan_node::PhysicalPlanType as Node;
-use datafusion_proto::protobuf::{EmptyExecNode, PhysicalExprNode, PhysicalPlanNode};
+use datafusion_proto::protobuf::{PhysicalExprNode, PhysicalPlanNode};
 
-use crate::shared::SharedExec;
 use crate::stages::Plan;
 
-/// Plans for which this is equal give the same rows, unless they call a volatile function.
-pub(crate) fn nameless(
-    plan: &Plan,
-    codec: &dyn PhysicalExtensionCodec,
-) -> Result<PhysicalPlanNode> {
-    Nameless.execution_plan_to_proto(plan, codec)
+/// Either of two plans for which this is equal can stand for the other.
+pub(crate) fn nameless(plan: &Plan, codec: &dyn PhysicalExtensionCodec) -> Result<Vec<u8>> {
+    physical_plan_to_bytes_with_proto_converter(Arc::clone(plan), codec, &Nameless).map(Vec::from)
 }
 
 struct Nameless;
@@ -39,14 +35,6 @@ impl PhysicalProtoConverterExtension for Nameless {
         plan: &Plan,
         codec: &dyn PhysicalExtensionCodec,
     ) -> Result<PhysicalPlanNode> {
-        if let Some(SharedExec { plan, number, .. }) = plan.downcast_ref() {
-            if !plan.is::<RepartitionExec>() {
-                return self.execution_plan_to_proto(plan, codec);
-            }
-            // A real empty input has a schema.
-            let numbered = EmptyExecNode { schema: None, partitions: *number as u32 };
-            return Ok(PhysicalPlanNode { physical_plan_type: Some(Node::Empty(numbered)) });
-        }
         if let Some(projection) = plan.downcast_ref().filter(|it| only_renames(it)) {
             return self.execution_plan_to_proto(projection.input(), codec);
         }
@@ -84,7 +72,7 @@ impl PhysicalProtoConverterExtension for Nameless {
     }
 }
 
-fn only_renames(projection: &ProjectionExec) -> bool {
+pub(crate) fn only_renames(projection: &ProjectionExec) -> bool {
     let indexes = projection.expr().iter().map(|it| it.expr.downcast_ref().map(Column::index));
     indexes.eq((0..projection.input().schema().fields().len()).map(Some))
 }

@@ -11,7 +11,7 @@ use datafusion::functions::math::random;
 use datafusion::logical_expr::Operator;
 use datafusion::physical_expr::expressions::{BinaryExpr, Column, case, lit};
 use datafusion::physical_expr::utils::collect_columns;
-use datafusion::physical_expr::{Distribution, PhysicalExpr, ScalarFunctionExpr};
+use datafusion::physical_expr::{Distribution, Partitioning, PhysicalExpr, ScalarFunctionExpr};
 use datafusion::physical_plan::aggregates::AggregateExec;
 use datafusion::physical_plan::joins::{CrossJoinExec, NestedLoopJoinExec};
 use datafusion::physical_plan::limit::{GlobalLimitExec, LocalLimitExec};
@@ -22,9 +22,12 @@ use datafusion::physical_plan::{
 };
 use mocona_datafusion::ForgetExec;
 
-use crate::sized::SizedExec;
+use crate::hint::Hint;
 
 pub(crate) type Plan = Arc<dyn ExecutionPlan>;
+
+/// The name of the rule [`fit_for_stages`].
+pub(crate) const FIT: &str = "mocona_fit_for_stages";
 
 /// It comes before DataFusion's rules.
 pub(crate) fn fit_for_stages(plan: Plan, config: &ConfigOptions) -> Result<Plan> {
@@ -91,12 +94,34 @@ fn always_shuffled(plan: Plan, config: &ConfigOptions) -> Result<Plan> {
     let is_window = plan.children().len() == 1;
     map_hashed_inputs(plan, |input, _| {
         let forgets = is_window && !input.equivalence_properties().eq_group().is_empty();
-        Ok(SizedExec::hiding(&if forgets { veil(input, config)? } else { Arc::clone(input) }))
+        Ok(Hint::Hidden.over(&if forgets { veil(input, config)? } else { Arc::clone(input) }))
+    })
+}
+
+/// Both planners check the plan again when it is no longer known which columns are equal, and add
+/// or ask for the shuffles that then seem to lack. So after DataFusion's rules, a hashed input
+/// names the very keys that are asked of it.
+pub(crate) fn name_keys(plan: Plan) -> Result<Plan> {
+    plan.transform_up(|plan| name_own_keys(plan).map(Transformed::yes)).data()
+}
+
+fn name_own_keys(plan: Plan) -> Result<Plan> {
+    map_hashed_inputs(plan, |input, asked| {
+        let Partitioning::Hash(hashed, _) = input.output_partitioning() else {
+            return Ok(Arc::clone(input));
+        };
+        let equal = input.equivalence_properties().eq_group();
+        let keys = hashed.iter().enumerate().map(|(place, key)| {
+            // Of several keys that are equal, each keeps its place.
+            let mut names = asked.iter().skip(place).chain(asked);
+            Arc::clone(names.find(|name| equal.exprs_equal(name, key)).unwrap_or(key))
+        });
+        Ok(Hint::HashedBy(keys.collect()).over(input))
     })
 }
 
 /// Replaces each input that `plan` needs hashed. `replace` also gets the keys.
-pub(crate) fn map_hashed_inputs(
+fn map_hashed_inputs(
     plan: Plan,
     replace: impl Fn(&Plan, &[Arc<dyn PhysicalExpr>]) -> Result<Plan>,
 ) -> Result<Plan> {
@@ -126,8 +151,7 @@ pub(crate) fn has_no_keys(plan: &Plan) -> bool {
     plan.is::<NestedLoopJoinExec>() || plan.is::<CrossJoinExec>()
 }
 
-/// Whether an operator may put out other rows if it runs again.
-pub(crate) fn may_vary(plan: &Plan) -> Result<bool> {
+fn may_vary(plan: &Plan) -> Result<bool> {
     let end = plan.apply_expressions(&mut |expr| {
         let is_volatile = expr.exists(|node| Ok(node.is_volatile_node()))?;
         Ok(if is_volatile { TreeNodeRecursion::Stop } else { TreeNodeRecursion::Continue })

@@ -1,4 +1,4 @@
-//! An operator that decides what Ballista knows of an input: its size, and what it is hashed by.
+//! An operator that steers Ballista's planners. Executors get only its input.
 
 use std::fmt;
 use std::sync::Arc;
@@ -15,52 +15,47 @@ use datafusion_proto::protobuf::PhysicalPlanNode;
 
 use crate::stages::Plan;
 
-/// It takes part in planning alone: executors get only its input.
+/// What is said of an input. Nothing else is told of its size.
+#[derive(Clone, Debug)]
+pub(crate) enum Hint {
+    /// Nothing.
+    Hidden,
+    /// That it has about so many bytes.
+    Bytes(usize),
+    /// That if it is hashed, it is by these keys.
+    HashedBy(Vec<Arc<dyn PhysicalExpr>>),
+    /// That it stays as it is, unless the function accepts the new plan in place of the old.
+    Guarded(fn(&Plan, &Plan) -> Result<bool>),
+}
+
 #[derive(Debug)]
-pub(crate) struct SizedExec {
+struct HintExec {
     input: Plan,
-    bytes: Precision<usize>,
-    /// Other names for the keys that the input is hashed by.
-    keys: Option<Keys>,
+    hint: Hint,
     properties: Arc<PlanProperties>,
 }
 
-type Keys = Vec<Arc<dyn PhysicalExpr>>;
-
-impl SizedExec {
-    pub fn hiding(input: &Plan) -> Plan {
-        SizedExec::over(input, Precision::Absent)
-    }
-
-    pub fn over(input: &Plan, bytes: Precision<usize>) -> Plan {
-        SizedExec::with(input, bytes, None)
-    }
-
-    /// Hides the size of an input that is hashed by columns equal to `keys`, and names these.
-    pub fn hashed_by(input: &Plan, keys: Keys) -> Plan {
-        SizedExec::with(input, Precision::Absent, Some(keys))
-    }
-
-    fn with(input: &Plan, bytes: Precision<usize>, keys: Option<Keys>) -> Plan {
+impl Hint {
+    pub fn over(self, input: &Plan) -> Plan {
         let mut properties = Arc::clone(input.properties());
-        if let Some(keys) = &keys
+        if let Hint::HashedBy(keys) = &self
             && let Partitioning::Hash(known, _) = &mut Arc::make_mut(&mut properties).partitioning
         {
             known.clone_from(keys);
         }
-        Arc::new(SizedExec { input: Arc::clone(input), bytes, keys, properties })
+        Arc::new(HintExec { input: Arc::clone(input), hint: self, properties })
     }
 }
 
-impl DisplayAs for SizedExec {
+impl DisplayAs for HintExec {
     fn fmt_as(&self, format: DisplayFormatType, f: &mut fmt::Formatter) -> fmt::Result {
         if format == DisplayFormatType::TreeRender { Ok(()) } else { f.write_str(self.name()) }
     }
 }
 
-impl ExecutionPlan for SizedExec {
+impl ExecutionPlan for HintExec {
     fn name(&self) -> &str {
-        "SizedExec"
+        "HintExec"
     }
 
     fn properties(&self) -> &Arc<PlanProperties> {
@@ -80,7 +75,10 @@ impl ExecutionPlan for SizedExec {
     }
 
     fn with_new_children(self: Arc<Self>, children: Vec<Plan>) -> Result<Plan> {
-        Ok(SizedExec::with(&children[0], self.bytes, self.keys.clone()))
+        match self.hint {
+            Hint::Guarded(accepts) if !accepts(&self.input, &children[0])? => Ok(self),
+            _ => Ok(self.hint.clone().over(&children[0])),
+        }
     }
 
     fn statistics_from_inputs(
@@ -88,8 +86,11 @@ impl ExecutionPlan for SizedExec {
         _: &[Arc<Statistics>],
         _: &StatisticsArgs,
     ) -> Result<Arc<Statistics>> {
-        let unknown = Statistics::new_unknown(&self.schema());
-        Ok(Arc::new(unknown.with_total_byte_size(self.bytes)))
+        let mut statistics = Statistics::new_unknown(&self.schema());
+        if let Hint::Bytes(bytes) = self.hint {
+            statistics.total_byte_size = Precision::Inexact(bytes);
+        }
+        Ok(Arc::new(statistics))
     }
 
     fn apply_expressions(
