@@ -147,7 +147,8 @@ fn few_groups_have_a_total_far_above_the_mean() {
         rows(grouped.filter(&format!("{function}(a.x)"), Gt, bound))
     };
     // A group has four rows, which add up to 20. One in e³ has three times as much.
-    assert_eq!([having(0, "sum", 60), having(0, "count", 12)], [50.0, 50.0]);
+    assert_eq!(having(0, "sum", 60), 50.0);
+    assert_eq!([0, 1, 3].map(|bound| having(0, "count", bound)), [1000.0, 750.0, 422.0]);
     assert_eq!([having(0, "sum", -1), having(0, "sum", 1000)], [1000.0, 5.0]);
     assert_eq!([having(-1, "sum", 60), having(0, "max", 60)], [333.0, 333.0]);
 }

@@ -11,7 +11,9 @@ use datafusion::functions::math::random;
 use datafusion::logical_expr::Operator;
 use datafusion::physical_expr::expressions::{BinaryExpr, Column, case, lit};
 use datafusion::physical_expr::utils::collect_columns;
-use datafusion::physical_expr::{Distribution, Partitioning, PhysicalExpr, ScalarFunctionExpr};
+use datafusion::physical_expr::{
+    AcrossPartitions, Distribution, Partitioning, PhysicalExpr, ScalarFunctionExpr,
+};
 use datafusion::physical_plan::aggregates::AggregateExec;
 use datafusion::physical_plan::joins::{CrossJoinExec, NestedLoopJoinExec};
 use datafusion::physical_plan::limit::{GlobalLimitExec, LocalLimitExec};
@@ -31,7 +33,9 @@ pub(crate) const FIT: &str = "mocona_fit_for_stages";
 
 /// It comes before DataFusion's rules.
 pub(crate) fn fit_for_stages(plan: Plan, config: &ConfigOptions) -> Result<Plan> {
-    let fit = |plan| always_shuffled(built_once(plan)?, config).map(Transformed::yes);
+    let fit = |plan| {
+        always_shuffled(always_sorted(built_once(plan)?, config)?, config).map(Transformed::yes)
+    };
     let replace = |plan: Plan| match plan.is::<ForgetExec>() {
         true => veil(plan.children()[0], config).map(Transformed::yes),
         false => Ok(Transformed::no(plan)),
@@ -79,6 +83,22 @@ fn built_once(plan: Plan) -> Result<Plan> {
         inputs[0] = UnionExec::try_new(vec![Arc::clone(&inputs[0]), nothing])?;
     }
     replace_children_if_necessary(plan, inputs)
+}
+
+/// DataFusion spares a sort where each partition has one value, as for a total. The adaptive planner
+/// forgets that when it gives a branch of a union a stage, and then refuses the plan.
+fn always_sorted(plan: Plan, config: &ConfigOptions) -> Result<Plan> {
+    if !plan.is::<UnionExec>() {
+        return Ok(plan);
+    }
+    let hide = |branch: &Plan| {
+        let constants = branch.equivalence_properties().constants();
+        let varies =
+            constants.iter().any(|it| it.across_partitions == AcrossPartitions::Heterogeneous);
+        if varies { veil(branch, config) } else { Ok(Arc::clone(branch)) }
+    };
+    let branches = plan.children().into_iter().map(hide).collect::<Result<_>>()?;
+    replace_children_if_necessary(plan, branches)
 }
 
 /// DataFusion spares a shuffle where it knows of few rows. Ballista asks it again for each stage,

@@ -57,7 +57,7 @@ pub(super) fn estimate(op: &Op, inputs: &[&Estimate]) -> Estimate {
 fn filter(predicate: &Scalar, input: &Estimate, detail: &mut Detail) -> f64 {
     let narrow = |(column, tests): (ColumnId, &[&Scalar]), selectivity: f64| {
         let values = input.values(column);
-        let mut spread = Spread { mean: None, ..values.spread };
+        let mut spread = Spread { total: None, ..values.spread };
         let listed = tests.iter().filter_map(|test| test.listed_values()).min();
         let thinned = spread.distinct * share(selectivity / values.not_null());
         spread.distinct = listed.map_or(thinned, |n| spread.distinct.min(n as f64)).max(1.0);
@@ -96,21 +96,23 @@ fn group(aggregate: &Aggregate, input: &Estimate, detail: &mut Detail) -> f64 {
     let rows = groups.min(input.rows);
     compute(&aggregate.groups, input, detail);
     for output in &aggregate.aggregates {
-        let mean = added(&output.value, input).map(|each| each * input.rows / rows.max(1.0));
-        detail.changed.push((output.id, Spread { mean, ..Spread::unknown(rows) }));
+        let size = input.rows / rows.max(1.0);
+        let total = added(&output.value, input).map(|(total, each)| (total, each * size));
+        detail.changed.push((output.id, Spread { total, ..Spread::unknown(rows) }));
     }
     rows
 }
 
 /// What each row of `input` adds to an aggregate, if that is a total.
-fn added(aggregate: &Scalar, input: &Estimate) -> Option<f64> {
+fn added(aggregate: &Scalar, input: &Estimate) -> Option<(Total, f64)> {
     let Scalar::Call(function, arguments) = aggregate else { return None };
     let values = arguments.first().and_then(Scalar::as_column).map(|column| input.values(column));
-    let each = match function.total? {
+    let total = function.total?;
+    let each = match total {
         Total::Count => 1.0,
         Total::Sum => values?.mean()?,
     };
-    Some(each * values.map_or(1.0, |values| values.not_null()))
+    Some((total, each * values.map_or(1.0, |values| values.not_null())))
 }
 
 fn host(opaque: &Opaque, inputs: &[&Estimate], detail: &mut Detail) -> f64 {

@@ -3,7 +3,7 @@
 use std::cmp::Ordering;
 
 use super::{Estimate, bounded, share};
-use crate::relational::{Column, ColumnId, Scalar, Scan, Table, Value};
+use crate::relational::{Column, ColumnId, Scalar, Scan, Table, Total, Value};
 
 /// The rows of a table without a count.
 const DEFAULT_ROWS: f64 = 1000.0;
@@ -26,8 +26,8 @@ pub(super) struct Spread {
     pub population: f64,
     /// The column whose values a semi join has cut these down to.
     pub within: Option<ColumnId>,
-    /// The mean, if the values are the totals of groups.
-    pub mean: Option<f64>,
+    /// If the values are the totals of groups, of what, and their mean.
+    pub total: Option<(Total, f64)>,
 }
 
 /// The values of a column, as an operator finds them in its input.
@@ -48,7 +48,14 @@ impl Spread {
     pub fn unknown(rows: f64) -> Spread {
         let population = rows.max(1.0);
         let distinct = population.min(DEFAULT_DISTINCT);
-        Spread { distinct, guessed: true, null_fraction: 0.0, population, within: None, mean: None }
+        Spread {
+            distinct,
+            guessed: true,
+            null_fraction: 0.0,
+            population,
+            within: None,
+            total: None,
+        }
     }
 
     pub fn of_table(table: &Table, index: usize) -> Spread {
@@ -65,7 +72,7 @@ impl Spread {
             null_fraction,
             population,
             within: None,
-            mean: None,
+            total: None,
         }
     }
 }
@@ -117,7 +124,7 @@ impl<'a> Values<'a> {
         scalar.each_column(&mut |column| {
             let values = lookup(column);
             if values.spread.distinct >= widest.spread.distinct {
-                let spread = Spread { mean: None, ..values.spread };
+                let spread = Spread { total: None, ..values.spread };
                 widest = Values { spread, origin: None, ..values };
             }
         });
@@ -148,7 +155,7 @@ impl<'a> Values<'a> {
     /// The mean of the values, if it can be guessed and none is negative.
     pub fn mean(&self) -> Option<f64> {
         let middle = |(least, most): (f64, f64)| (least >= 0.0).then(|| least.midpoint(most));
-        self.spread.mean.or_else(|| middle(self.range()?))
+        self.spread.total.map(|(_, mean)| mean).or_else(|| middle(self.range()?))
     }
 
     /// The most common values, with their shares of the rows.
@@ -178,9 +185,10 @@ impl<'a> Values<'a> {
 
     /// The share of the rows with a value below `value`, or also at it, if statistics tell.
     pub fn below(&self, value: &Value, inclusive: bool) -> Option<f64> {
-        if let Some(mean) = self.spread.mean {
-            // The exponential distribution assumes nothing beyond the mean, and has a long tail.
-            return Some(share(1.0 - (-value.number()? / mean).exp()) * self.not_null());
+        if let Some((total, mean)) = self.spread.total {
+            return Some(
+                share(1.0 - beyond(total, mean, value.number()?, inclusive)) * self.not_null(),
+            );
         }
         let column = self.statistics()?;
         let position = match &column.histogram[..] {
@@ -201,6 +209,18 @@ impl<'a> Values<'a> {
             }
         }
         Some(rows.min(self.not_null()))
+    }
+}
+
+/// The share of totals that are over `bound`, or else not under it. The geometric and the
+/// exponential distribution assume nothing beyond the mean, and have long tails.
+fn beyond(total: Total, mean: f64, bound: f64, is_strict: bool) -> f64 {
+    match total {
+        Total::Count if mean >= 1.0 => {
+            let most = if is_strict { bound.floor() } else { bound.ceil() - 1.0 };
+            (1.0 - 1.0 / mean).powf(most.max(0.0))
+        }
+        _ => (-bound / mean).exp(),
     }
 }
 

@@ -38,9 +38,9 @@ async fn some_of_tpch_gets_its_published_answers() {
 async fn random_queries_give_the_answers_of_an_unoptimized_run() {
     let cluster = start(Optimizer::Mocona).await;
     let (mut compared, mut faults) = (0, Vec::new());
-    // These trip Ballista with keys that are equal only across stages, a swapped join and a shuffle
-    // within a stage.
-    for seed in seeds("11,14,40") {
+    // These trip Ballista with a join on no rows, keys that are equal only across stages, a swapped
+    // join, a shuffle within a stage and an unsorted union.
+    for seed in seeds("0,11,14,40,68") {
         let mut rng = Rng::with_seed(seed);
         let (tables, script) = (Session::default(), sql::tables(&mut rng));
         tables.run(&script).await;
@@ -54,9 +54,13 @@ async fn random_queries_give_the_answers_of_an_unoptimized_run() {
             let query = write(&mut rng);
             let Ok(expected) = expected(&reference, &query).await else { continue };
             compared += 1;
-            if let Some(fault) = fault(&session, &query, &expected).await {
-                println!("seed {seed}: {fault}\n{script}{query};\n");
-                faults.push(seed);
+            for is_adaptive in [true, false] {
+                let choice = format!("SET ballista.planner.adaptive.enabled = {is_adaptive}");
+                run(&session.context, &choice).await.unwrap();
+                if let Some(fault) = fault(&session, &query, &expected).await {
+                    println!("seed {seed}, {choice}: {fault}\n{script}{query};\n");
+                    faults.push(seed);
+                }
             }
         }
     }

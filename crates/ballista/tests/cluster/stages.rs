@@ -1,10 +1,27 @@
 //! The stages that run have the joins and the exchanges that mocona chose.
 
 use mocona::relational::{Distribution, Op, explain};
+use tempfile::TempDir;
 
-use crate::processes::Optimizer;
+use crate::processes::{Cluster, Optimizer};
 use crate::support::{Session, Storage, files, read, shared, store, tpch};
 use crate::{client, start};
+
+async fn stages(session: &Session, query: &str) -> String {
+    session.run(&format!("EXPLAIN ANALYZE {query}")).await.concat().concat()
+}
+
+/// A cluster with 3,000 sales of 100 items.
+async fn shop() -> (Cluster, Session, TempDir) {
+    let (cluster, tables) = (start(Optimizer::Mocona).await, Session::default());
+    let script = "CREATE TABLE sale AS SELECT value % 100 AS k, value AS v FROM range(3000);
+                  CREATE TABLE item AS SELECT value AS id, value % 7 AS price FROM range(100)";
+    tables.run(script).await;
+    let files = store(&tables.context, Storage::Parquet).await;
+    let session = client(&cluster, &tables).await;
+    session.run("SET datafusion.optimizer.repartition_file_min_size = 1").await;
+    (cluster, session, files)
+}
 
 /// Asserts that stages have as many shuffles, broadcast joins and partitioned joins as mocona's
 /// plan, and gives those numbers.
@@ -26,7 +43,7 @@ async fn compare(session: &Session, query: &str) -> [usize; 3] {
             _ => {}
         }
     }
-    let stages = session.run(&format!("EXPLAIN ANALYZE {query}")).await.concat().concat();
+    let stages = stages(session, query).await;
     let ran = [
         "SortShuffleWriterExec",
         "HashJoinExec: mode=CollectLeft",
@@ -56,11 +73,7 @@ async fn a_clients_settings_turn_a_broadcast_into_a_shuffle_that_serves_the_aggr
 
 #[tokio::test(flavor = "multi_thread")]
 async fn copies_of_a_shuffle_run_once_unless_they_differ_or_draw_numbers() {
-    let (cluster, tables) = (start(Optimizer::Mocona).await, Session::default());
-    tables.run("CREATE TABLE t AS SELECT value % 100 AS k, value AS v FROM range(3000)").await;
-    let _files = store(&tables.context, Storage::Parquet).await;
-    let session = client(&cluster, &tables).await;
-    session.run("SET datafusion.optimizer.repartition_file_min_size = 1").await;
+    let (cluster, session, _files) = shop().await;
     session.run("SET mocona.workers = 1000").await;
 
     let (all, some, drawn) = ("v < 9000", "v < 2900", "v < 9000 + random()");
@@ -68,12 +81,29 @@ async fn copies_of_a_shuffle_run_once_unless_they_differ_or_draw_numbers() {
         [([all, all], 1, "299900.0"), ([all, some], 2, "294900.0"), ([drawn, drawn], 2, "299900.0")]
     {
         let [a, b] =
-            tests.map(|it| format!("(SELECT k, avg(v) AS m FROM t WHERE {it} GROUP BY k)"));
+            tests.map(|it| format!("(SELECT k, avg(v) AS m FROM sale WHERE {it} GROUP BY k)"));
         let query = format!("SELECT sum(a.m + b.m) FROM {a} a JOIN {b} b ON a.k = b.k");
         assert_eq!(session.run(&query).await, [[sum]]);
-        let stages = session.run(&format!("EXPLAIN ANALYZE {query}")).await.concat().concat();
+        let stages = stages(&session, &query).await;
         assert_eq!(stages.matches("SortShuffleWriterExec").count(), shuffles, "{stages}");
     }
+    cluster.stop().unwrap();
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn the_branches_of_a_union_share_a_broadcast_and_aggregate_their_own_rows() {
+    let (cluster, session, _files) = shop().await;
+    let branch =
+        |test| format!("SELECT price * 0 + v AS x FROM sale JOIN item ON k = id WHERE {test}");
+    let query =
+        format!("SELECT avg(x) FROM ({} UNION ALL {})", branch("v < 2000"), branch("v >= 2000"));
+    assert_eq!(session.run(&query).await, [["1499.5"]]);
+    let ran = stages(&session, &query).await;
+    let counts = ["projection=[id", "mode=CollectLeft", "AggregateExec: mode=Partial"];
+    assert_eq!(counts.map(|it| ran.matches(it).count()), [1, 2, 2], "{ran}");
+
+    session.run("SET ballista.optimizer.broadcast_join_threshold_bytes = 0").await;
+    assert_eq!(stages(&session, &query).await.matches("mode=Partitioned").count(), 2);
     cluster.stop().unwrap();
 }
 
@@ -90,7 +120,12 @@ async fn tpch_runs_as_planned() {
         let query = read(file);
         // One is a script. DataFusion makes two aggregates of a distinct count, with a shuffle each.
         if !query.contains("view") && !query.contains("distinct") {
-            compare(&session, &query).await;
+            for is_adaptive in [true, false] {
+                session
+                    .run(&format!("SET ballista.planner.adaptive.enabled = {is_adaptive}"))
+                    .await;
+                compare(&session, &query).await;
+            }
         }
     }
     cluster.stop().unwrap();
