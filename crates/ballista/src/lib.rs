@@ -8,6 +8,7 @@ mod copies;
 mod hint;
 mod nameless;
 mod pin;
+mod scans;
 mod stages;
 mod unions;
 
@@ -102,6 +103,9 @@ fn with_plugin(
     logical.retain(|rule| rule.name() != "eliminate_join");
 
     let mut physical: Vec<Rule> = vec![Arc::new(Step::new(stages::FIT, stages::fit_for_stages))];
+    if std::mem::take(&mut state.config_mut().options_mut().optimizer.repartition_file_scans) {
+        physical.insert(0, Arc::new(Step::new("mocona_split_scans", scans::split_scans)));
+    }
     physical.extend_from_slice(state.physical_optimizers());
     physical.push(rule("mocona_aggregate_branches", unions::aggregate_branches));
     physical.push(rule("mocona_name_keys", stages::name_keys));
