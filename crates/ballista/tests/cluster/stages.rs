@@ -108,6 +108,18 @@ async fn the_branches_of_a_union_share_a_broadcast_and_aggregate_their_own_rows(
 }
 
 #[tokio::test(flavor = "multi_thread")]
+async fn a_file_gets_tasks_by_its_size() {
+    let (cluster, session, files) = shop().await;
+    let bytes = files.path().join("sale.parquet").metadata().unwrap().len();
+    for (least, groups) in [(bytes / 4, "{1 group"), (bytes / 12, "{2 groups"), (1, "{3 groups")] {
+        session.run(&format!("SET datafusion.optimizer.repartition_file_min_size = {least}")).await;
+        let ran = stages(&session, "SELECT sum(v + k) FROM sale").await;
+        assert!(ran.contains(groups), "{ran}");
+    }
+    cluster.stop().unwrap();
+}
+
+#[tokio::test(flavor = "multi_thread")]
 #[cfg_attr(not(shared), ignore = "set MOCONA_SHARED")]
 async fn tpch_runs_as_planned() {
     let (cluster, (tables, _)) = (start(Optimizer::Mocona).await, tpch());
