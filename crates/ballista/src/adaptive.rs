@@ -50,6 +50,8 @@ impl QueryPlanner for Adaptive {
 }
 
 /// Makes the end of a stage of each shuffle and each broadcast. It comes last.
+///
+/// An exchange mixes partitions, yet would claim their order, so that is hidden from it.
 pub(crate) fn pin_exchanges(plan: Plan) -> Result<Plan> {
     let mut count = 0;
     let mut pin = |plan: Plan| {
@@ -57,7 +59,7 @@ pub(crate) fn pin_exchanges(plan: Plan) -> Result<Plan> {
         match plan.children()[..] {
             [input] if is_shuffle(&plan) => {
                 let hashed = Some(plan.output_partitioning().clone());
-                Ok(Arc::new(ExchangeExec::new(Arc::clone(input), hashed, count)) as Plan)
+                Ok(Arc::new(ExchangeExec::new(Hint::Unordered.over(input), hashed, count)) as Plan)
             }
             [build, probe] if is_broadcast(&plan) => {
                 let inputs = vec![broadcast(build, count)?, Arc::clone(probe)];
@@ -73,14 +75,16 @@ pub(crate) fn pin_exchanges(plan: Plan) -> Result<Plan> {
 /// The planner takes out an exchange that has brought no rows. If a join needs that one, it puts
 /// it back, and goes on so for ever. So an exchange may give way only to its reader.
 fn keeps_exchanges(old: &Plan, new: &Plan) -> Result<bool> {
-    let is_read = new.exists(|it| Ok(it.name().ends_with("ShuffleReaderExec")))?;
-    Ok(is_read || exchanges(new)? >= exchanges(old)?)
+    let is_exchange = |it: &Plan| it.is::<ExchangeExec>();
+    let is_reader = |it: &Plan| it.name().ends_with("ShuffleReaderExec");
+    Ok(count(new, is_exchange)? >= count(old, is_exchange)?
+        || count(new, is_reader)? > count(old, is_reader)?)
 }
 
-fn exchanges(plan: &Plan) -> Result<usize> {
+fn count(plan: &Plan, counts: impl Fn(&Plan) -> bool) -> Result<usize> {
     let mut count = 0;
     plan.apply(|node| {
-        count += usize::from(node.is::<ExchangeExec>());
+        count += usize::from(counts(node));
         Ok(TreeNodeRecursion::Continue)
     })?;
     Ok(count)
@@ -94,7 +98,7 @@ fn broadcast(build: &Plan, id: usize) -> Result<Plan> {
     }
     let is_gather = build.is::<CoalescePartitionsExec>() && build.fetch().is_none();
     let rows = if is_gather { build.children()[0] } else { build };
-    Ok(Arc::new(ExchangeExec::new_broadcast(Arc::clone(rows), None, id)))
+    Ok(Arc::new(ExchangeExec::new_broadcast(Hint::Unordered.over(rows), None, id)))
 }
 
 pub(crate) fn is_shuffle(plan: &Plan) -> bool {

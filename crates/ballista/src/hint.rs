@@ -24,6 +24,8 @@ pub(crate) enum Hint {
     Bytes(usize),
     /// That if it is hashed, it is by these keys.
     HashedBy(Vec<Arc<dyn PhysicalExpr>>),
+    /// That it is in no order.
+    Unordered,
     /// That it stays as it is, unless the function accepts the new plan in place of the old.
     Guarded(fn(&Plan, &Plan) -> Result<bool>),
 }
@@ -42,6 +44,11 @@ impl Hint {
             && let Partitioning::Hash(known, _) = &mut Arc::make_mut(&mut properties).partitioning
         {
             known.clone_from(keys);
+        }
+        if let Hint::Unordered = self {
+            let mut known = properties.eq_properties.clone();
+            known.clear_orderings();
+            Arc::make_mut(&mut properties).set_eq_properties(known);
         }
         Arc::new(HintExec { input: Arc::clone(input), hint: self, properties })
     }

@@ -120,6 +120,27 @@ async fn a_file_gets_tasks_by_its_size() {
 }
 
 #[tokio::test(flavor = "multi_thread")]
+async fn an_exchange_of_sorted_files_is_not_taken_for_sorted() {
+    let (cluster, session, files) = shop().await;
+    let folder = files.path().display();
+    let script = format!(
+        "COPY (SELECT value % 2 AS k, value AS a FROM range(3000)) TO '{folder}/p/0.parquet';
+         COPY (SELECT 0 AS k, value * 2 AS b FROM range(2)) TO '{folder}/s/0.parquet';
+         COPY (SELECT 0 AS k, value * 2 + 1 AS b FROM range(2)) TO '{folder}/s/1.parquet'"
+    );
+    Session::default().run(&script).await;
+    for (table, column) in [("p", "a"), ("s", "b")] {
+        let place = format!("LOCATION '{folder}/{table}/' WITH ORDER ({column})");
+        session.run(&format!("CREATE EXTERNAL TABLE {table} STORED AS PARQUET {place}")).await;
+    }
+    let query = "SELECT a, b FROM p JOIN s ON p.k = s.k ORDER BY a, b";
+    assert_eq!(session.run(query).await[..4].concat(), ["0", "0", "0", "1", "0", "2", "0", "3"]);
+    let query = "SELECT array_agg(b ORDER BY b) FROM s GROUP BY k";
+    assert_eq!(session.run(query).await, [["[0, 1, 2, 3]"]]);
+    cluster.stop().unwrap();
+}
+
+#[tokio::test(flavor = "multi_thread")]
 #[cfg_attr(not(shared), ignore = "set MOCONA_SHARED")]
 async fn tpch_runs_as_planned() {
     let (cluster, (tables, _)) = (start(Optimizer::Mocona).await, tpch());
