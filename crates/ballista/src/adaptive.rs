@@ -14,7 +14,6 @@ use datafusion::execution::context::QueryPlanner;
 use datafusion::execution::{SessionState, SessionStateBuilder};
 use datafusion::logical_expr::LogicalPlan;
 use datafusion::physical_expr::Partitioning;
-use datafusion::physical_plan::coalesce_partitions::CoalescePartitionsExec;
 use datafusion::physical_plan::joins::{HashJoinExec, PartitionMode};
 use datafusion::physical_plan::repartition::RepartitionExec;
 use datafusion::physical_plan::{ExecutionPlanProperties, replace_children_if_necessary};
@@ -22,7 +21,7 @@ use datafusion::physical_plan::{ExecutionPlanProperties, replace_children_if_nec
 use crate::Rule;
 use crate::hint::Hint;
 use crate::nameless::only_renames;
-use crate::stages::{FIT, Plan};
+use crate::stages::{FIT, Plan, gathered};
 
 /// Runs `planner` with `rules` where the adaptive planner has put its own in the session.
 #[derive(Debug)]
@@ -96,8 +95,7 @@ fn broadcast(build: &Plan, id: usize) -> Result<Plan> {
         let input = broadcast(build.children()[0], id)?;
         return replace_children_if_necessary(Arc::clone(build), vec![input]);
     }
-    let is_gather = build.is::<CoalescePartitionsExec>() && build.fetch().is_none();
-    let rows = if is_gather { build.children()[0] } else { build };
+    let rows = gathered(build).unwrap_or(build);
     Ok(Arc::new(ExchangeExec::new_broadcast(Hint::Unordered.over(rows), None, id)))
 }
 

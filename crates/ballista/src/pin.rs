@@ -9,12 +9,11 @@ use std::sync::Arc;
 
 use datafusion::common::Result;
 use datafusion::common::tree_node::{Transformed, TransformedResult, TreeNode};
-use datafusion::physical_plan::coalesce_partitions::CoalescePartitionsExec;
 use datafusion::physical_plan::joins::{HashJoinExec, PartitionMode};
 use datafusion::physical_plan::replace_children_if_necessary;
 
 use crate::hint::Hint;
-use crate::stages::{Plan, has_no_keys};
+use crate::stages::{Plan, gathered, has_no_keys};
 
 /// The threshold, in bytes. Zero would forbid broadcasts, and a size of zero counts as unknown.
 pub(crate) const THRESHOLD: usize = 2;
@@ -35,14 +34,11 @@ fn pin_join(plan: Plan) -> Result<Plan> {
     replace_children_if_necessary(plan, vec![left, right])
 }
 
-/// Ballista leaves out a gather directly below the join, and so saves a stage. It would leave out
-/// the limit of one too.
+/// Ballista leaves out a gather directly below the join, and so saves a stage.
 fn broadcast(build: &Plan) -> Result<Plan> {
     let tiny = |input| Hint::Bytes(THRESHOLD - 1).over(input);
-    match build.downcast_ref::<CoalescePartitionsExec>().filter(|_| build.fetch().is_none()) {
-        Some(gather) => {
-            replace_children_if_necessary(Arc::clone(build), vec![tiny(gather.input())])
-        }
+    match gathered(build) {
+        Some(rows) => replace_children_if_necessary(Arc::clone(build), vec![tiny(rows)]),
         None => Ok(tiny(build)),
     }
 }

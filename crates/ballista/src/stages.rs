@@ -15,6 +15,7 @@ use datafusion::physical_expr::{
     AcrossPartitions, Distribution, Partitioning, PhysicalExpr, ScalarFunctionExpr,
 };
 use datafusion::physical_plan::aggregates::AggregateExec;
+use datafusion::physical_plan::coalesce_partitions::CoalescePartitionsExec;
 use datafusion::physical_plan::joins::{CrossJoinExec, NestedLoopJoinExec};
 use datafusion::physical_plan::limit::{GlobalLimitExec, LocalLimitExec};
 use datafusion::physical_plan::projection::ProjectionExec;
@@ -165,6 +166,11 @@ pub(crate) fn renamed(input: &Plan, schema: &SchemaRef) -> Result<Plan> {
             (Arc::new(Column::new(old.name(), index)) as Arc<dyn PhysicalExpr>, new.name().clone())
         });
     Ok(Arc::new(ProjectionExec::try_new_with_schema_metadata(columns, Arc::clone(input), schema)?))
+}
+
+/// The input of a gather that has no limit, whose work a broadcast can do.
+pub(crate) fn gathered(plan: &Plan) -> Option<&Plan> {
+    plan.downcast_ref().filter(|_| plan.fetch().is_none()).map(CoalescePartitionsExec::input)
 }
 
 pub(crate) fn has_no_keys(plan: &Plan) -> bool {
