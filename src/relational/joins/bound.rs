@@ -60,7 +60,7 @@ impl<const N: usize> Bounds<N> {
             (Some((a, b)), _) => {
                 let rows = [a, b].map(|leaf| problem.leaves[leaf].rows);
                 problem.shares.smaller(rows[0].min(rows[1]))
-                    + problem.exchanges([Some(a), Some(b)], rows)
+                    + problem.exchanges(|| [Some(a), Some(b)], rows)
             }
             (None, Some(starts)) => starts.bound(set),
             (None, None) => Cost::ZERO,

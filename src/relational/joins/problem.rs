@@ -9,8 +9,8 @@ use super::magnitude::Magnitude;
 use super::rates::Shares;
 use super::set::Part;
 use crate::relational::{
-    ColumnSet, Edge, Estimate, Facts, Join, JoinGraph, JoinKey, JoinKind, Leaves, Op, Relational,
-    Weights,
+    Cluster, ColumnSet, Edge, Estimate, Facts, Join, JoinGraph, JoinKey, JoinKind, Leaves, Op,
+    Relational, Weights,
 };
 use crate::{Cost, Input, Prediction};
 
@@ -128,13 +128,16 @@ impl Problem {
 
     #[inline(never)]
     fn floor_on_cluster(&self, leaves: [Option<usize>; 2], inputs: [f64; 2], rows: f64) -> Cost {
-        self.shares.join(inputs[0], inputs[1], rows) + self.exchanges(leaves, inputs)
+        self.shares.join(inputs[0], inputs[1], rows) + self.exchanges(|| leaves, inputs)
     }
 
     /// What those exchanges, and the work that they repeat, add to the shares of a join.
-    #[inline]
-    pub fn exchanges(&self, leaves: [Option<usize>; 2], rows: [f64; 2]) -> Cost {
-        let Some(cluster) = self.model.cluster() else { return Cost::ZERO };
+    #[inline(always)]
+    pub fn exchanges(&self, leaves: impl FnOnce() -> [Option<usize>; 2], rows: [f64; 2]) -> Cost {
+        self.model.cluster().map_or(Cost::ZERO, |it| self.exchanges_on(it, leaves(), rows))
+    }
+
+    fn exchanges_on(&self, cluster: &Cluster, leaves: [Option<usize>; 2], rows: [f64; 2]) -> Cost {
         let input =
             |at: usize| (leaves[at].map_or(Source::Join, |it| self.leaves[it].source), rows[at]);
         exchanges::least(cluster, &self.shares.rates, [input(0), input(1)])

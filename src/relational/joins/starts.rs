@@ -10,10 +10,10 @@ use super::rows::Rows;
 use super::set::{Part, Set};
 use crate::Cost;
 
-/// Starts get one leaf longer for so many in the graph. In a small one, searching takes no longer
-/// than looking ahead.
-const LEAVES_PER_STEP: usize = 3;
-const LONGEST: usize = 5;
+/// The most leaves in a start. Longer ones seldom raise a bound.
+const LONGEST: usize = 12;
+/// How many starts of each length are listed. Pairs fill a whole mask, as they bound bushy trees too.
+const LISTED: usize = 40;
 
 /// A left-deep tree of a few leaves.
 #[derive(Clone, Copy)]
@@ -21,41 +21,55 @@ struct Start<const N: usize> {
     /// What its joins add to a larger plan, apart from reading the leaves.
     cost: Cost,
     set: Set<N>,
+    /// The neighbours of its leaves.
+    near: Set<N>,
     rows: f64,
 }
 
-/// The cheapest starts of one length.
+/// The cheapest starts of one length, while they are being collected.
+struct Shortlist<const N: usize> {
+    /// In ascending order.
+    starts: Vec<Start<N>>,
+    most: usize,
+    /// No start that is left out costs less.
+    other: Cost,
+}
+
+impl<const N: usize> Shortlist<N> {
+    fn new(most: usize, other: Cost) -> Self {
+        Shortlist { starts: Vec::with_capacity(most + 1), most, other }
+    }
+
+    #[inline(always)]
+    fn offer(&mut self, start: Start<N>) {
+        if start.cost < self.other {
+            self.starts.insert(self.starts.partition_point(|it| it.cost <= start.cost), start);
+            if self.starts.len() > self.most {
+                self.other = self.starts[self.most].cost;
+                self.starts.truncate(self.most);
+            }
+        }
+    }
+}
+
+/// A finished [`Shortlist`], laid out for look-ups.
 struct Cheapest {
     sets: Containment,
-    /// Theirs in ascending order, and then a bound for any other start.
-    costs: Vec<Cost>,
+    /// Theirs in ascending order, and in all other places a bound for any other start.
+    costs: [Cost; 65],
 }
 
 impl Cheapest {
-    /// Keeps the 64 cheapest of `starts`. No start that is not among those costs less than `other`.
-    fn new<const N: usize>(leaves: usize, starts: &mut Vec<Start<N>>, other: Cost) -> Self {
-        starts.sort_unstable_by_key(|start| start.cost);
-        let mut kept: Vec<Start<N>> = Vec::with_capacity(64);
-        let mut rest = starts.iter().take_while(|start| start.cost < other);
-        while kept.len() < 64
-            && let Some(start) = rest.next()
-        {
-            if start.set.len() == 2 || kept.iter().all(|known| known.set != start.set) {
-                kept.push(*start);
-            }
-        }
-        let other = rest.next().map_or(other, |start| start.cost);
-        *starts = kept;
-        Cheapest {
-            sets: Containment::new(leaves, starts.iter().map(|start| start.set)),
-            costs: starts.iter().map(|start| start.cost).chain([other]).collect(),
-        }
+    fn new<const N: usize>(leaves: usize, Shortlist { starts, other, .. }: &Shortlist<N>) -> Self {
+        let mut costs = [*other; _];
+        costs.iter_mut().zip(starts).for_each(|(cost, start)| *cost = start.cost);
+        Cheapest { sets: Containment::new(leaves, starts.iter().map(|start| start.set)), costs }
     }
 
     /// The cost of the first of the starts in `mask`.
     #[inline(always)]
     fn first(&self, mask: u64) -> Cost {
-        self.costs[(mask.trailing_zeros() as usize).min(self.costs.len() - 1)]
+        self.costs[mask.trailing_zeros() as usize]
     }
 }
 
@@ -75,33 +89,53 @@ impl Starts {
         adjacency: &Adjacency<N>,
     ) -> Self {
         let (count, shares) = (problem.leaves.len(), &problem.shares);
-        let grow = |start: &Start<N>, leaf: usize| {
-            let set = start.set | Set::single(leaf);
-            let (rows, smaller) =
-                (rows.of(problem, set), start.rows.min(problem.leaves[leaf].rows));
-            let exchanges = problem
-                .exchanges([start.set.only(), Some(leaf)], [start.rows, problem.leaves[leaf].rows]);
-            Start {
-                cost: start.cost + shares.smaller(smaller) + exchanges + shares.intermediate(rows),
-                set,
-                rows,
+        // What a start costs with one more leaf, apart from the result of that join.
+        let extended = |start: &Start<N>, leaf: usize| {
+            let inputs = [start.rows, problem.leaves[leaf].rows];
+            let exchanges = problem.exchanges(|| [start.set.only(), Some(leaf)], inputs);
+            start.cost + shares.smaller(inputs[0].min(inputs[1])) + exchanges
+        };
+        let grown = |start: &Start<N>, leaf: usize, cost: Cost| {
+            let (set, near) = (start.set | Set::single(leaf), start.near | adjacency.of(leaf));
+            let rows = rows.of(problem, set);
+            Start { cost: cost + shares.intermediate(rows), set, near, rows }
+        };
+
+        let mut list = Shortlist::new(64, Cost::INFINITE);
+        for &(a, b) in links {
+            let (set, near, rows) = (Set::single(a), adjacency.of(a), problem.leaves[a].rows);
+            let alone = Start { cost: Cost::ZERO, set, near, rows };
+            list.offer(grown(&alone, b, extended(&alone, b)));
+        }
+        let longest = LONGEST.min(count.saturating_sub(2));
+        let mut lengths = Vec::with_capacity(longest);
+        lengths.push(Cheapest::new(count, &list));
+        let overlapping = list.starts.iter().map(|it| lengths[0].sets.meeting(it.set)).collect();
+        for length in 3..=longest {
+            let mut longer = Shortlist::new(LISTED, list.other);
+            for (at, start) in list.starts.iter().enumerate() {
+                if start.cost >= longer.other {
+                    break;
+                }
+                for leaf in (start.near - start.set).iter() {
+                    // Several starts may grow into this set. The cheapest does it for them all.
+                    let set = start.set | Set::single(leaf);
+                    let mut within = Set([lengths[length - 3].sets.within(set)]);
+                    if within.pop() != Some(at) {
+                        continue;
+                    }
+                    let mut cost = extended(start, leaf);
+                    while let Some(other) = within.pop().map(|at| &list.starts[at])
+                        && other.cost < cost
+                        && let Some(leaf) = (set - other.set).first()
+                    {
+                        cost = cost.min(extended(other, leaf));
+                    }
+                    longer.offer(grown(start, leaf, cost));
+                }
             }
-        };
-        let alone = |leaf| Start {
-            cost: Cost::ZERO,
-            set: Set::single(leaf),
-            rows: problem.leaves[leaf].rows,
-        };
-        let mut starts: Vec<_> = links.iter().map(|&(a, b)| grow(&alone(a), b)).collect();
-        let mut lengths = vec![Cheapest::new(count, &mut starts, Cost::INFINITE)];
-        let overlapping = starts.iter().map(|pair| lengths[0].sets.meeting(pair.set)).collect();
-        for _ in 3..=LONGEST.min(count / LEAVES_PER_STEP) {
-            let near = |set: Set<N>| adjacency.around(set) - set;
-            let longer =
-                starts.iter().flat_map(|it| near(it.set).iter().map(|leaf| grow(it, leaf)));
-            starts = longer.collect();
-            let other = lengths[lengths.len() - 1].first(0);
-            lengths.push(Cheapest::new(count, &mut starts, other));
+            list = longer;
+            lengths.push(Cheapest::new(count, &list));
         }
         Starts { lengths, overlapping }
     }
@@ -120,7 +154,20 @@ impl Starts {
         let others = within & (within - 1);
         let with = pairs.first(within) + pairs.first(within & !overlapping);
         let without = pairs.first(others) + pairs.first(others & others.wrapping_sub(1));
-        let longest = &self.lengths[(set.len() - 3).min(self.lengths.len() - 1)];
-        longest.first(longest.sets.within(set)).min(with).min(without).max(pairs.first(within))
+        self.left_deep(set).min(with).min(without).max(pairs.first(within))
+    }
+
+    /// The same for left-deep trees. The longest listed start within the set gives one bound, and
+    /// that no longer one is listed gives another.
+    #[inline(always)]
+    fn left_deep<const N: usize>(&self, set: Set<N>) -> Cost {
+        let mut unlisted = Cost::ZERO;
+        for list in self.lengths.iter().take(set.len() - 2).rev() {
+            match list.sets.within(set) {
+                0 => unlisted = list.first(0),
+                within => return list.first(within).max(unlisted),
+            }
+        }
+        unlisted
     }
 }
