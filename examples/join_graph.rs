@@ -161,15 +161,16 @@ impl Estimator for FileRows {
         // An edge is a class of two columns, and keeps one pair in as many as they have values.
         let distinct = |column: ColumnId| 1.0 / self.selectivities[column.0 as usize];
         let sets = self.true_rows.clone().map(|rows| {
-            let bit = |leaf: &&Estimate| 1 << leaf.scan().expect("every leaf is a scan").id;
-            let bits: Vec<u64> = leaves.iter().map(bit).collect();
+            // The leaves are not in the file's order, so sets are translated, four bits at a time.
+            let mut tables = vec![[0u64; 16]; leaves.len().div_ceil(4)];
+            for (at, leaf) in leaves.iter().enumerate() {
+                let bit = 1 << leaf.scan().expect("every leaf is a scan").id;
+                let holding = (0..16).filter(|four| four >> (at % 4) & 1 == 1);
+                holding.for_each(|four| tables[at / 4][four] |= bit);
+            }
             Arc::new(move |words: &[u64]| {
-                let (mut leaves, mut set) = (words[0], 0);
-                while leaves != 0 {
-                    set |= bits[leaves.trailing_zeros() as usize];
-                    leaves &= leaves - 1;
-                }
-                rows[&set]
+                let fours = (0..).map(|at| (words[0] >> (4 * at)) as usize % 16);
+                rows[&tables.iter().zip(fours).map(|(table, four)| table[four]).sum()]
             }) as SetRows
         });
         Weights {

@@ -62,8 +62,9 @@ impl<T> Tree<T> {
         mut visit: impl FnMut(&'t T, &[V]) -> Result<V, E>,
     ) -> Result<V, E> {
         let mut shared: FxHashMap<*const Branch<T>, V> = FxHashMap::default();
-        let mut values: Vec<V> = Vec::new();
-        let mut stack = vec![(self, 0)];
+        let mut values: Vec<V> = Vec::with_capacity(16);
+        let mut stack = Vec::with_capacity(16);
+        stack.push((self, 0));
         while let Some((tree, next)) = stack.pop() {
             if let Some(input) = tree.inputs().get(next) {
                 stack.push((tree, next + 1));

@@ -1,6 +1,7 @@
 //! Columns and sets of them.
 
 use std::fmt;
+use std::iter::repeat_n;
 
 use smallvec::SmallVec;
 
@@ -90,9 +91,11 @@ impl ColumnSet {
             return ColumnSet::default();
         }
         let (first, last) = (first.0 as usize, first.0 as usize + count - 1);
-        let mut words = SmallVec::from_iter((first / 64..=last / 64).map(|_| u64::MAX));
-        words[0] &= u64::MAX << (first % 64);
-        words[last / 64 - first / 64] &= u64::MAX >> (63 - last % 64);
+        let (from, to) = (u64::MAX << (first % 64), u64::MAX >> (63 - last % 64));
+        let words = match last / 64 - first / 64 {
+            0 => SmallVec::inline([from & to]),
+            more => [from].into_iter().chain(repeat_n(u64::MAX, more - 1)).chain([to]).collect(),
+        };
         ColumnSet { skipped: first / 64, words }
     }
 

@@ -29,7 +29,7 @@ impl Cache {
     #[inline]
     pub fn put(&mut self, key: Key, known: Prediction) {
         match self.entries.len() {
-            0 => self.entries.reserve(56),
+            0 => self.entries.reserve(896),
             MOST => {
                 self.entries.clear();
                 self.has_forgotten = true;

@@ -1,6 +1,6 @@
 //! Reads the plan out of the memo, or the reason why there is none.
 
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 
 use super::Search;
 use crate::cost::Cost;
@@ -19,8 +19,9 @@ impl<M: Model> Search<M> {
         let goal = memo.goal_for(0, self.root, cheapest, &self.required);
         let root = memo.goal(goal).best().ok_or_else(|| self.no_plan(self.required.clone()))?;
 
-        let mut plans: FxHashMap<WinnerId, Plan<M>> = FxHashMap::default();
-        let mut stack = vec![(root, false)];
+        let mut plans = FxHashMap::<WinnerId, Plan<M>>::with_capacity_and_hasher(56, FxBuildHasher);
+        let mut stack = Vec::with_capacity(32);
+        stack.push((root, false));
         while let Some((id, ready)) = stack.pop() {
             let Winner { cost, own_cost, op, estimate, provided, inputs, .. } = memo.winner(id);
             if ready {

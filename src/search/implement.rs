@@ -122,22 +122,29 @@ pub(super) fn cheapest<'m, M: Model>(
     memo: &'m Memo<M>,
     groups: &[Handle],
 ) -> SmallVec<&'m Winner<M>, 2> {
-    groups.iter().map(|&group| memo.winner(solved(memo, GroupId::from(group).goal()))).collect()
+    map(groups, |&group| memo.winner(solved(memo, GroupId::from(group).goal())))
+}
+
+/// Maps an operator's inputs. For two, `collect` would take longer than the rest.
+#[inline(always)]
+fn map<T, U>(inputs: &[T], each: impl Fn(&T) -> U) -> SmallVec<U, 2> {
+    match inputs {
+        [left, right] => SmallVec::inline([each(left), each(right)]),
+        _ => inputs.iter().map(each).collect(),
+    }
 }
 
 #[inline]
 pub(super) fn describe<'m, M: Model>(plans: &[&'m Winner<M>]) -> SmallVec<Input<'m, M>, 2> {
-    let input = |&plan: &&'m Winner<M>| Input {
+    map(plans, |&plan| Input {
         estimate: &plan.estimate,
         provided: &plan.provided,
         cost: plan.cost,
-    };
-    plans.iter().map(input).collect()
+    })
 }
 
 pub(super) fn estimate<M: Model>(model: &M, op: &M::Op, inputs: &[&Winner<M>]) -> M::Estimate {
-    let inputs: SmallVec<_, 2> = inputs.iter().map(|plan| &plan.estimate).collect();
-    model.estimate(op, &inputs)
+    model.estimate(op, &map(inputs, |&plan| &plan.estimate))
 }
 
 /// Starts a cost-propagate task for each way of an operator that its own cost does not rule out.

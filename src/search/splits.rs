@@ -95,13 +95,13 @@ impl<'a, M: Model> Splits<'a, M> {
         right: Key,
         floor: impl FnOnce(f64, f64) -> Cost,
     ) -> ControlFlow<()> {
-        let l = self.known(space, left);
         // One side may be enough to show that the split neither wins nor lowers the group's bound.
-        if l.bound < self.least_rejected {
-            let r = self.known(space, right);
-            if l.bound + r.bound < self.least_rejected {
-                self.weigh([left, right], floor(l.size, r.size), [l.bound, r.bound]);
-            }
+        let r = self.known(space, right);
+        if r.bound < self.least_rejected
+            && let l = self.known(space, left)
+            && l.bound + r.bound < self.least_rejected
+        {
+            self.weigh([left, right], floor(l.size, r.size), [l.bound, r.bound]);
         }
         self.skip(space)
     }

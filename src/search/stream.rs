@@ -81,6 +81,7 @@ impl Stream {
     #[inline]
     pub fn start<M: Model>(&mut self, memo: &Memo<M>, group: &Keyed<M>) {
         self.parts = 0..memo.space(group.space).space.parts(group.key);
+        self.candidates.reserve(32);
     }
 
     #[inline]
@@ -164,7 +165,11 @@ impl Stream {
             let groups = best.keys.map(|key| {
                 let predicted = worker.caches.of(space).get(key);
                 let group = memo.keyed_as(worker.index, space, key, predicted);
-                bound += worker.refresh(group.goal());
+                let latest = memo.goal(group.goal()).bound();
+                if predicted.is_none_or(|known| known.bound < latest) {
+                    worker.refresh(group.goal());
+                }
+                bound += latest;
                 group
             });
             if bound >= limit {

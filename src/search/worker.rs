@@ -155,15 +155,13 @@ impl<'s, M: Model> Worker<'s, M> {
         }
     }
 
-    /// A goal's bound as it is now. For a keyed group, the cache is brought up to date with it.
+    /// Brings the cache up to date with a goal's bound, if the goal is a keyed group's.
     #[inline]
-    pub fn refresh(&mut self, goal: GoalId) -> Cost {
+    pub fn refresh(&mut self, goal: GoalId) {
         let (goal, subject) = self.memo.goal_and_subject(goal);
-        let bound = goal.bound();
         if let Subject::Keyed(Keyed { space, key, size, .. }) = *subject {
-            self.caches.of(space).put(key, Prediction { bound, size });
+            self.caches.of(space).put(key, Prediction { bound: goal.bound(), size });
         }
-        bound
     }
 
     /// Runs a call of a rule, which returns how many results it gave, and times it on request.

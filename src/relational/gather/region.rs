@@ -62,9 +62,9 @@ impl<'a> Region<'a> {
     /// Collects the region at the root of `call`. The joins in `cuts` are taken for leaves.
     pub fn collect(call: &Call<'a, Relational>, cuts: &FxHashSet<u32>) -> Self {
         let mut region = Region {
-            nodes: Vec::with_capacity(16),
-            leaves: Vec::with_capacity(8),
-            conjuncts: Vec::with_capacity(16),
+            nodes: Vec::with_capacity(32),
+            leaves: Vec::with_capacity(16),
+            conjuncts: Vec::with_capacity(32),
             owners: Vec::new(),
             first_column: 0,
             marks: ColumnSet::default(),

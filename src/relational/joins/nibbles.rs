@@ -9,7 +9,7 @@ use super::set::Set;
 #[derive(Default)]
 pub(super) struct Nibbles<T>(Vec<[T; 16]>);
 
-impl<T: Copy + Default + Add<Output = T>> Nibbles<T> {
+impl<T: Copy + Default + PartialEq + Add<Output = T>> Nibbles<T> {
     /// Each bit has a value for when it is clear, and one for when it is set.
     pub fn new(values: impl ExactSizeIterator<Item = [T; 2]>) -> Self {
         let mut tables = vec![[T::default(); 16]; values.len().div_ceil(4)];
@@ -20,6 +20,7 @@ impl<T: Copy + Default + Add<Output = T>> Nibbles<T> {
                 (table[lower], table[lower + bit]) = (table[lower] + clear, table[lower] + set);
             }
         }
+        while tables.pop_if(|last| *last == [T::default(); 16]).is_some() {}
         Nibbles(tables)
     }
 
@@ -65,7 +66,7 @@ impl Containment {
     }
 }
 
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy, Default, PartialEq)]
 struct Mask(u64);
 
 impl Add for Mask {

@@ -13,7 +13,11 @@ use super::links::Link;
 use super::set::{Part, Set};
 
 /// Each leaf's neighbours.
-pub(super) struct Adjacency<const N: usize>(Vec<Set<N>>);
+pub(super) struct Adjacency<const N: usize> {
+    /// With a place for every leaf that a set can hold, so that no index has to be checked.
+    near: Box<[[Set<N>; 64]; N]>,
+    leaves: usize,
+}
 
 /// A split whose growing part may grow further.
 #[derive(Clone, Copy)]
@@ -28,17 +32,18 @@ struct Growth<const N: usize> {
 
 impl<const N: usize> Adjacency<N> {
     pub fn new(leaves: usize, links: &[Link]) -> Self {
-        let mut near = vec![Set::EMPTY; leaves];
+        let mut near = Box::new([[Set::EMPTY; 64]; N]);
+        let of = near.as_flattened_mut();
         for &(a, b) in links {
-            near[a] = near[a] | Set::single(b);
-            near[b] = near[b] | Set::single(a);
+            of[a] = of[a] | Set::single(b);
+            of[b] = of[b] | Set::single(a);
         }
-        Adjacency(near)
+        Adjacency { near, leaves }
     }
 
     #[inline(always)]
     pub fn of(&self, leaf: usize) -> Set<N> {
-        self.0[leaf]
+        self.near[leaf / 64 % N][leaf % 64]
     }
 
     /// The neighbours of all leaves in `set`.
@@ -107,7 +112,7 @@ impl<const N: usize> Adjacency<N> {
         let (mut count, mut below) = (0, Set::EMPTY);
         // A set grows by each subset of its new neighbours, which are then out of bounds.
         let mut stack: Vec<(Set<N>, Set<N>)> = Vec::new();
-        for lowest in 0..self.0.len() {
+        for lowest in 0..self.leaves {
             below = below | Set::single(lowest);
             count += 1;
             stack.push((self.of(lowest) - below, below));
