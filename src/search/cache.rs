@@ -5,6 +5,8 @@ use rustc_hash::FxHashMap;
 use crate::memo::SpaceId;
 use crate::rule::{Key, Prediction};
 
+/// A cache first has room for this many entries, in 1 KB.
+const FEW: usize = 28;
 /// A cache starts afresh when it has this many entries, in 16 MB.
 const MOST: usize = 7 << 16;
 
@@ -29,7 +31,9 @@ impl Cache {
     #[inline]
     pub fn put(&mut self, key: Key, known: Prediction) {
         match self.entries.len() {
-            0 => self.entries.reserve(896),
+            // Most spaces are tiny, and the others should not rehash at every doubling.
+            0 => self.entries.reserve(FEW),
+            FEW => self.entries.reserve(31 * FEW),
             MOST => {
                 self.entries.clear();
                 self.has_forgotten = true;
