@@ -149,23 +149,37 @@ def frontier() -> None:
         row(f"{shape} {tables}", "default", median(ms), max(ms), "")
 
 
+def speed_ups(graph: Graph) -> tuple[float, float] | None:
+    """What two threads gain on a search of 20 ms or more, and what two separate searches do."""
+
+    def ms(threads: int, repeat: int) -> float:
+        return times(plan(graph.folder, "--exact", "--threads", threads, "--repeat", repeat))[0]
+
+    if (first := ms(1, 1)) < 20:
+        return None
+    # Each process lasts a second or so, as a kernel may be slow to wake an idle core.
+    repeat, turns = math.ceil(1000 / first), []
+    for _ in range(3):
+        alone, together = ms(1, repeat), ms(2, repeat)
+        with ThreadPoolExecutor() as pool:
+            turns.append((alone, together, max(pool.map(ms, [1, 1], [repeat] * 2))))
+    alone, together, apart = map(median, zip(*turns))
+    return (alone / together, 2 * alone / apart) if alone >= 20 else None
+
+
 def threads() -> None:
-    header("searches of 20 ms or more", "count", "two threads", "two separate searches")
+    header("searches of 20 ms or more", "count", "two threads", "two separate searches", "share")
+
+    def show(name: str, pairs: list[tuple[float, float]]) -> None:
+        share = median(threaded / separate for threaded, separate in pairs)
+        row(name, len(pairs), *map(median, zip(*pairs)), share)
+
     everything = []
     for shape, tables in {"star": 21, "snowflake": 28, "sparse": 28, "clique": 17}.items():
-        pairs = []
-        for graph in graphs(shape, tables):
-
-            def ms(threads: int) -> float:
-                return times(plan(graph.folder, "--exact", "--threads", threads, "--repeat", 3))[0]
-
-            if (alone := ms(1)) >= 20:
-                together = ms(2)
-                with ThreadPoolExecutor() as pool:
-                    pairs.append((alone / together, 2 * alone / max(pool.map(ms, [1, 1]))))
-        row(f"{shape} {tables}", len(pairs), *map(median, zip(*pairs)))
+        pairs = [*filter(None, map(speed_ups, graphs(shape, tables)))]
+        show(f"{shape} {tables}", pairs)
         everything += pairs
-    row("all", len(everything), *map(median, zip(*everything)))
+    show("all", everything)
 
 
 def large() -> None:
