@@ -31,7 +31,7 @@ pub(crate) enum Hint {
 }
 
 #[derive(Debug)]
-struct HintExec {
+pub(crate) struct HintExec {
     input: Plan,
     hint: Hint,
     properties: Arc<PlanProperties>,

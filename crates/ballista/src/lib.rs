@@ -6,6 +6,7 @@
 mod adaptive;
 mod copies;
 mod hint;
+mod merging;
 mod nameless;
 mod pin;
 mod scans;
@@ -40,7 +41,8 @@ const JOIN_RULES: [&str; 3] =
 
 /// Puts mocona in a scheduler, with its default settings.
 ///
-/// Call it after setting a session builder or a config producer of your own. It adds to both.
+/// Call it after setting a session builder, a config producer or adaptive rules of your own. It
+/// adds to them.
 #[must_use]
 pub fn scheduler(config: SchedulerConfig) -> SchedulerConfig {
     scheduler_with(config, plugin())
@@ -66,7 +68,9 @@ pub fn scheduler_with(mut config: SchedulerConfig, mocona: Mocona) -> SchedulerC
         config.override_config_producer.take().unwrap_or(Arc::new(default_config_producer));
     let build = config.override_session_builder.take().unwrap_or(Arc::new(default_session_builder));
     let codec = config.override_physical_codec.clone();
+    let rules = merging::ThroughHints(config.adaptive_rules.take());
     config
+        .with_adaptive_rules(Arc::new(rules))
         .with_override_config_producer(Arc::new(move || {
             let mut session = produce();
             Options::register(session.options_mut());

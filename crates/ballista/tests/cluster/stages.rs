@@ -120,6 +120,29 @@ async fn a_file_gets_tasks_by_its_size() {
 }
 
 #[tokio::test(flavor = "multi_thread")]
+async fn small_shuffles_are_merged_on_request() {
+    let (cluster, session, _files) = shop().await;
+    session.run("SET mocona.workers = 1000").await;
+    let join = "SELECT sum(v + price) FROM sale JOIN item ON k = id";
+    let counts = "SELECT k, count(*) AS n FROM sale GROUP BY k";
+    let union = format!(
+        "SELECT count(*), sum(n) FROM (SELECT k, sum(n) AS n FROM ({counts} UNION ALL
+         SELECT k, n FROM (SELECT max(id) AS m FROM item), ({counts}) WHERE n < m) GROUP BY k)"
+    );
+    assert!(stages(&session, join).await.contains("partitions=3]=========\nShuffleWriterExec"));
+
+    session.run("SET ballista.planner.coalesce.enabled = true").await;
+    assert!(!stages(&session, join).await.contains("partitions=3]=========\nShuffleWriterExec"));
+    for bytes in [1 << 20, 40_000, 1200] {
+        let setting = format!("SET ballista.planner.coalesce.target_partition_bytes = {bytes}");
+        session.run(&setting).await;
+        assert_eq!(session.run(join).await, [["4507350"]]);
+        assert_eq!(session.run(&union).await, [["100", "6000"]]);
+    }
+    cluster.stop().unwrap();
+}
+
+#[tokio::test(flavor = "multi_thread")]
 async fn an_exchange_of_sorted_files_is_not_taken_for_sorted() {
     let (cluster, session, files) = shop().await;
     let folder = files.path().display();
