@@ -20,6 +20,7 @@ impl<T: Copy + Default + PartialEq + Add<Output = T>> Nibbles<T> {
                 (table[lower], table[lower + bit]) = (table[lower] + clear, table[lower] + set);
             }
         }
+        // Tables that add nothing need no look-up, as where all leaves are free.
         while tables.pop_if(|last| *last == [T::default(); 16]).is_some() {}
         Nibbles(tables)
     }

@@ -107,6 +107,7 @@ impl Starts {
             let alone = Start { cost: Cost::ZERO, set, near, rows };
             list.offer(grown(&alone, b, extended(&alone, b)));
         }
+        // A longer start would bound only the whole graph, which is searched anyway.
         let longest = LONGEST.min(count.saturating_sub(2));
         let mut lengths = Vec::with_capacity(longest);
         lengths.push(Cheapest::new(count, &list));
