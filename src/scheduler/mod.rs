@@ -4,7 +4,7 @@
 //! call a child, end, or wait for [`Gate`]s that other tasks own. A waiting task leaves the stack
 //! and its parent goes on with other work, so no worker ever blocks on a task.
 //!
-//! Work moves between workers only on demand: when one is idle, another asks its oldest task to
+//! Work moves between workers only on demand: when one is idle, another asks its newest task to
 //! share. One thread therefore runs the same state machines as many, without touching a queue.
 //!
 //! When no task can run but some are parked, they wait in a cycle. The last worker to run dry
@@ -92,7 +92,8 @@ impl<T> Scheduler<T> {
         true
     }
 
-    /// Asks the oldest tasks for work while a worker is idle.
+    /// Asks the newest tasks for work while a worker is idle. They have what a lone worker would do
+    /// next, so the workers stay close to its order.
     #[inline]
     fn share<'g>(
         &self,
@@ -101,9 +102,9 @@ impl<T> Scheduler<T> {
         unasked: &mut usize,
     ) {
         while *unasked < stack.len() && self.queue.is_hungry() {
-            match runner.share(&mut stack[*unasked]) {
+            match stack[*unasked..].iter_mut().rev().find_map(|task| runner.share(task)) {
                 Some(task) => self.spawn(task),
-                None => *unasked += 1,
+                None => *unasked = stack.len(),
             }
         }
     }

@@ -1,7 +1,7 @@
 //! Gets tasks that wait for each other going again. Nothing else runs meanwhile.
 //!
 //! With threads, "in progress" does not mean "my ancestor", so no task can tell that it is in a
-//! cycle. It does all that it can and waits. Only when every task waits is there a cycle for sure.
+//! cycle. It does what it may and waits. Only when every task waits is there a cycle for sure.
 
 use super::optimize::OptimizeGroup;
 use super::worker::Task;
@@ -41,7 +41,8 @@ pub(super) fn resolve<M: Model>(memo: &Memo<M>, tasks: &mut [Task<M>]) {
 /// Closes the goal that does best with its settled alternatives, as Dijkstra's algorithm would.
 /// Each of its other alternatives contains a plan for a waiting goal, and so does no better.
 fn close_cheapest<M: Model>(memo: &Memo<M>, tasks: &mut [&mut OptimizeGroup<M>]) {
-    if tasks.iter().any(|task| task.holds_back(memo)) {
+    if tasks.iter().any(|task| task.holds_back()) {
+        // No goal may close on untried splits.
         return tasks.iter_mut().for_each(|task| task.eager = true);
     }
     let settled = tasks.iter().map(|task| (task.round.settled(memo), task.round.goal));

@@ -49,13 +49,13 @@ pub(super) struct OptimizeGroup<M: Model> {
     agenda: Agenda<M>,
     stream: Stream,
     cursor: Cursor,
-    /// Jobs that wait for a gate which another task owns. They are tried again at the end.
+    /// Jobs that wait for a gate which another task owns. They are tried again when no other can start.
     deferred: Vec<(Job<M>, Busy)>,
     /// Whether the deferred jobs were all tried since anything else happened.
     retried: bool,
     /// How many alternatives have been started.
     started: u32,
-    /// Whether to go on to other alternatives even while the first is waiting.
+    /// Whether to go on to other splits even while one is waiting.
     pub eager: bool,
 }
 
@@ -129,7 +129,9 @@ impl<M: Model> OptimizeGroup<M> {
                 if let Some(child) = self.run(worker, job) {
                     return Step::Call(child);
                 }
-            } else if !self.awaits_first(worker) && self.refill(worker, hurried) {
+            } else if (self.deferred.is_empty() || !self.holds_back())
+                && self.refill(worker, hurried)
+            {
                 self.retried = false;
             } else if self.deferred.is_empty() {
                 self.round.leave(worker);
@@ -147,16 +149,13 @@ impl<M: Model> OptimizeGroup<M> {
         }
     }
 
-    /// Whether the first split is waiting for another task. The other splits have no good limit
-    /// until it is done, and trying them meanwhile could be many times the work.
+    /// Whether this task has splits that it does not start while one of its jobs waits.
+    ///
+    /// Later splits reach many of the same groups, under lower limits. If they went first, those
+    /// groups would all be searched again for the earlier one.
     #[inline]
-    fn awaits_first(&self, worker: &Worker<'_, M>) -> bool {
-        !self.deferred.is_empty() && self.holds_back(worker.memo)
-    }
-
-    /// Whether splits are kept back for the sake of the first.
-    pub fn holds_back(&self, memo: &Memo<M>) -> bool {
-        !self.eager && self.stream.has_candidates() && !self.has_limit(memo)
+    pub fn holds_back(&self) -> bool {
+        !self.eager && self.stream.has_candidates()
     }
 
     /// Whether some alternative has been tried, so that the limit is as good as it will soon be.
