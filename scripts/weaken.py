@@ -16,7 +16,7 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
 GATE, QUEUE, SCHEDULER = (f"src/scheduler/{name}.rs" for name in ("gate", "queue", "mod"))
-GOAL, IDENTITY, TABLE = (f"src/memo/{name}.rs" for name in ("goal", "identity", "table"))
+GOAL, IDENTITY, SLOT, TABLE = (f"src/memo/{name}.rs" for name in ("goal", "identity", "slot", "table"))
 
 # The start of a model's name, the fault, the file, the text there, and what replaces it.
 WEAKENINGS = [
@@ -54,6 +54,7 @@ WEAKENINGS = [
     ("a_complete_group", "a group's state is overwritten", IDENTITY,
      "self.state.compare_exchange(GROWING, to, Ordering::AcqRel, Ordering::Acquire).is_ok()",
      "self.state.swap(to, Ordering::AcqRel) == GROWING"),
+    ("a_read_of_a_slot", "a read has no fence", SLOT, "fence(Ordering::Acquire);", ""),
     ("two_inserts_of_one_key_agree_on", "losing a slot counts as winning it", TABLE,
      ".unwrap_or_else(|first| first)", ".unwrap_or(EMPTY)"),
     ("two_inserts_of_one_key_agree_while", "growth does not seal", TABLE,

@@ -82,6 +82,17 @@ impl Cost {
         let dropped = (1 << shift) - 1;
         self.0.checked_add(dropped).map_or(Cost::INFINITE, |sum| Cost(sum & !dropped))
     }
+
+    /// The cost in two words, with nothing lost.
+    #[inline]
+    pub(crate) fn words(self) -> [u64; 2] {
+        [self.0 as u64, (self.0 >> u64::BITS) as u64]
+    }
+
+    #[inline]
+    pub(crate) fn from_words([low, high]: [u64; 2]) -> Cost {
+        Cost(u128::from(high) << u64::BITS | u128::from(low))
+    }
 }
 
 impl Add for Cost {

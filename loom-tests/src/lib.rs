@@ -14,6 +14,8 @@ mod identity;
 #[expect(dead_code, reason = "a simulation has no threads to check")]
 #[path = "../../src/scheduler/mod.rs"]
 mod scheduler;
+#[path = "../../src/memo/slot.rs"]
+mod slot;
 #[path = "../../src/memo/table.rs"]
 mod table;
 

@@ -2,7 +2,7 @@
 
 use std::sync::atomic::{AtomicU32, Ordering};
 
-use super::{Entry, Goal, GoalId, GroupId, Memo, Subject};
+use super::{Cache, Entry, Goal, GoalId, GroupId, Memo, Subject};
 use crate::model::Model;
 use crate::rule::{Key, Prediction, Space};
 use crate::sync::OnceBox;
@@ -17,6 +17,7 @@ pub(crate) struct Opened<M: Model> {
     pub inputs: Vec<GroupId>,
     /// The index of the rule that opened it.
     pub rule: usize,
+    pub cache: Cache,
 }
 
 pub(crate) struct Keyed<M: Model> {
@@ -64,23 +65,25 @@ impl<M: Model> Memo<M> {
         }
     }
 
-    /// The goal and the size of the group with this ID, if it has this key.
+    /// Whether the group with this ID has this key.
     #[inline]
-    fn with_key(&self, id: u32, space: SpaceId, key: Key) -> Option<(&Goal, f64)> {
-        match self.goals.get(id) {
-            Entry { goal, subject: Subject::Keyed(k) } if k.key == key && k.space == space => {
-                Some((goal, k.size))
-            }
-            _ => None,
-        }
+    fn has_key(&self, id: u32, space: SpaceId, key: Key) -> bool {
+        matches!(&self.goals.get(id).subject, Subject::Keyed(k) if k.key == key && k.space == space)
     }
 
-    /// What is known of a keyed group, if it exists.
+    /// Whether the group for a key has been made.
+    pub fn has_keyed(&self, space: SpaceId, key: Key) -> bool {
+        let same = |id| self.has_key(id, space, key).then_some(id);
+        self.goal_index.find(key_hash(space, key), same).is_some()
+    }
+
+    /// Brings its space's cache up to date with a goal's bound, if the goal is a keyed group's.
     #[inline]
-    pub fn peek(&self, space: SpaceId, key: Key) -> Option<Prediction> {
-        let with_key = |id| self.with_key(id, space, key);
-        let (goal, size) = self.goal_index.find(key_hash(space, key), with_key)?;
-        Some(Prediction { bound: goal.bound(), size })
+    pub fn refresh(&self, goal: GoalId) {
+        if let Entry { goal, subject: Subject::Keyed(keyed) } = self.goals.get(goal.0) {
+            let known = Prediction { bound: goal.bound(), size: keyed.size };
+            self.space(keyed.space).cache.put(keyed.key, known);
+        }
     }
 
     /// The group for a key, which is made if need be.
@@ -101,7 +104,7 @@ impl<M: Model> Memo<M> {
         if let Some(input) = space.input(key) {
             return inputs[input];
         }
-        let same = |goal| self.with_key(goal, id, key).is_some();
+        let same = |goal| self.has_key(goal, id, key);
         GroupId(self.intern_goal(worker, key_hash(id, key), same, || {
             let Prediction { bound, size } = predicted.unwrap_or_else(|| space.predict(key));
             let keyed = Keyed { space: id, key, size, rounds: 0.into(), facts: OnceBox::new() };

@@ -1,11 +1,13 @@
 //! The groups, expressions, goals and plans that all workers share. Nothing here takes a lock.
 
 mod arena;
+mod cache;
 mod expr;
 mod goal;
 mod identity;
 mod keyed;
 mod names;
+mod slot;
 mod table;
 mod winner;
 
@@ -13,6 +15,7 @@ use std::hash::{BuildHasher, Hash};
 use std::sync::atomic::{AtomicU32, Ordering};
 
 use arena::Arena;
+pub(crate) use cache::{Cache, Level};
 pub(crate) use expr::{Expr, ExprId, Listed};
 pub(crate) use goal::{Crew, Goal, WinnerId};
 pub(crate) use keyed::{Keyed, Opened, SpaceId};
@@ -118,12 +121,6 @@ impl<M: Model> Memo<M> {
     #[inline]
     pub fn subject(&self, id: GoalId) -> &Subject<M> {
         &self.goals.get(id.0).subject
-    }
-
-    #[inline]
-    pub fn goal_and_subject(&self, id: GoalId) -> (&Goal, &Subject<M>) {
-        let Entry { goal, subject } = self.goals.get(id.0);
-        (goal, subject)
     }
 
     /// A goal's group, and what it requires.

@@ -4,7 +4,6 @@
 //! [`enforce`] and [`propagate`] tasks each serve one goal, and wait on its agenda until the
 //! goal's owner runs them inline or hands them to an idle worker.
 
-mod cache;
 mod cycles;
 mod enforce;
 mod explore;

@@ -104,7 +104,7 @@ impl<M: Model> Round<M> {
             // next request usually comes with a limit only a little higher.
             None => goal.raise(least),
         }
-        worker.refresh(self.goal);
+        worker.memo.refresh(self.goal);
         worker.search.scheduler.release(&goal.gate);
     }
 }

@@ -3,10 +3,9 @@
 use std::cmp::Ordering;
 use std::ops::ControlFlow;
 
-use super::cache::Cache;
 use super::watch::Watch;
 use crate::cost::Cost;
-use crate::memo::{Keyed, Memo};
+use crate::memo::{Cache, Keyed, Level, Memo};
 use crate::model::Model;
 use crate::plan::Stop;
 use crate::rule::{Key, Prediction, Space};
@@ -49,10 +48,9 @@ impl Eq for Candidate {}
 
 /// Takes the splits of one group from a [`Space`], and keeps those that may win.
 pub struct Splits<'a, M: Model> {
-    pub(super) memo: &'a Memo<M>,
-    pub(super) cache: &'a mut Cache,
-    /// Whether the memo may know more than the cache: not for a worker that has been alone.
-    pub(super) is_shared: bool,
+    pub(super) cache: &'a Cache,
+    /// The cache's level as of the last miss.
+    pub(super) level: &'a Level,
     pub(super) watch: &'a Watch,
     pub(super) group: &'a Keyed<M>,
     pub(super) limit: Cost,
@@ -66,21 +64,23 @@ pub struct Splits<'a, M: Model> {
 impl<'a, M: Model> Splits<'a, M> {
     /// Keeps every split.
     #[inline]
-    pub(super) fn new(
-        memo: &'a Memo<M>,
-        cache: &'a mut Cache,
-        watch: &'a Watch,
-        group: &'a Keyed<M>,
-    ) -> Self {
+    pub(super) fn new(cache: &'a Cache, watch: &'a Watch, group: &'a Keyed<M>) -> Self {
         let (limit, least_rejected, kept) = (Cost::INFINITE, Cost::INFINITE, Vec::new());
-        let (is_shared, place) = (false, 0);
-        Splits { memo, cache, is_shared, watch, group, limit, place, least_rejected, kept }
+        let (level, place) = (cache.current(), 0);
+        Splits { cache, level, watch, group, limit, place, least_rejected, kept }
     }
 
     /// The size that the space predicted for the group.
     #[inline]
     pub fn size(&self) -> f64 {
         self.group.size
+    }
+
+    /// Names a side of a split that will be offered a few splits from now. It changes no result,
+    /// but spares a large search the wait for that group's bound to come from memory.
+    #[inline(always)]
+    pub fn prefetch(&self, side: Key) {
+        self.level.prefetch(side);
     }
 
     /// Offers the split of the group into `left` and `right`, and tells whether to go on.
@@ -101,7 +101,7 @@ impl<'a, M: Model> Splits<'a, M> {
             && let l = self.known(space, left)
             && l.bound + r.bound < self.least_rejected
         {
-            self.weigh([left, right], floor(l.size, r.size), [l.bound, r.bound]);
+            self.weigh([left, right], floor(l.size, r.size), l.bound + r.bound);
         }
         self.skip(space)
     }
@@ -119,39 +119,25 @@ impl<'a, M: Model> Splits<'a, M> {
     }
 
     #[inline(always)]
-    fn weigh(&mut self, keys: [Key; 2], floor: Cost, inputs: [Cost; 2]) {
-        let bound = floor + inputs[0] + inputs[1];
+    fn weigh(&mut self, keys: [Key; 2], floor: Cost, inputs: Cost) {
+        let bound = floor + inputs;
         if bound < self.limit {
             self.kept.push(Candidate { bound, place: self.place, floor, keys });
-        } else if bound < self.least_rejected {
-            // The group's bound is about to rest on this split, and others may have raised its sides.
-            let latest = if self.is_shared { self.latest(keys, inputs) } else { inputs };
-            self.least_rejected = self.least_rejected.min(floor + latest[0] + latest[1]);
+        } else {
+            self.least_rejected = self.least_rejected.min(bound);
         }
-    }
-
-    #[inline(never)]
-    fn latest(&mut self, keys: [Key; 2], mut bounds: [Cost; 2]) -> [Cost; 2] {
-        for (key, bound) in keys.into_iter().zip(&mut bounds) {
-            if let Some(known) = self.memo.peek(self.group.space, key)
-                && known.bound > *bound
-            {
-                *bound = known.bound;
-                self.cache.put(key, known);
-            }
-        }
-        bounds
     }
 
     #[inline(always)]
     fn known(&mut self, space: &impl Space<M>, key: Key) -> Prediction {
-        self.cache.get(key).unwrap_or_else(|| self.learn(space, key))
+        self.level.get(key).unwrap_or_else(|| self.learn(space, key))
     }
 
     #[inline(never)]
     fn learn(&mut self, space: &impl Space<M>, key: Key) -> Prediction {
         let known = space.predict(key);
         self.cache.put(key, known);
+        self.level = self.cache.current();
         known
     }
 
@@ -176,8 +162,8 @@ pub(super) fn again<M: Model>(
     group: &Keyed<M>,
     part: u32,
 ) -> Vec<(Cost, Cost, [Key; 2])> {
-    let mut cache = Cache::default();
-    let mut splits = Splits::new(memo, &mut cache, watch, group);
+    let cache = Cache::default();
+    let mut splits = Splits::new(&cache, watch, group);
     let _ = memo.space(group.space).space.split(group.key, part, &mut splits);
     splits.kept.iter().map(|split| (split.bound, split.floor, split.keys)).collect()
 }

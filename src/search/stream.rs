@@ -10,7 +10,7 @@ use super::round::Round;
 use super::splits::{Candidate, SPLITS_PER_CHECK, Splits};
 use super::worker::{Need, Worker};
 use crate::cost::Cost;
-use crate::memo::{self, ExprId, GroupId, Keyed, Memo, Opened, Rank, SpaceId};
+use crate::memo::{self, Cache, ExprId, GroupId, Keyed, Memo, Opened, Rank, SpaceId};
 use crate::model::{Model, Operator};
 use crate::rule::{Action, Handle, Key, Matched, Opening};
 
@@ -54,7 +54,7 @@ impl Open {
                 });
                 ids.extend(opening.spaces.drain(..).map(|space| {
                     let inputs = expr.input_groups().collect();
-                    memo.open(worker.index, Opened { space, inputs, rule })
+                    memo.open(worker.index, Opened { space, inputs, rule, cache: Cache::default() })
                 }));
             }
             worker.search.narrowed.fetch_or(opening.narrowed, std::sync::atomic::Ordering::SeqCst);
@@ -99,27 +99,23 @@ impl Stream {
         group: &Keyed<M>,
     ) -> bool {
         let Some(part) = self.parts.next() else { return false };
-        let Opened { space, rule, .. } = worker.memo.space(group.space);
+        let Opened { space, rule, cache, .. } = worker.memo.space(group.space);
         let first = u64::from(part) << POSITION_BITS;
         let before = self.candidates.len();
         // The heap lends its memory for the first part; later ones are added to it.
         let kept =
             if before == 0 { std::mem::take(&mut self.candidates).into_vec() } else { vec![] };
-        let mut cache = std::mem::take(worker.caches.of(group.space));
         let mut splits = Splits {
-            is_shared: cache.has_forgotten
-                || (worker.search.helpers.count > 0 && !worker.may_recruit),
             limit: round.limit(worker, Rank::streamed(first)),
             place: first,
             kept,
-            ..Splits::new(worker.memo, &mut cache, &worker.search.watch, group)
+            ..Splits::new(cache, &worker.search.watch, group)
         };
         worker.profiled(*rule, |_| {
             let _ = space.split(group.key, part, &mut splits);
             (splits.place - first) as usize
         });
         let Splits { place, least_rejected, kept, .. } = splits;
-        *worker.caches.of(group.space) = cache;
         round.reject(worker, least_rejected, (place - first) as usize - kept.len());
         if before == 0 {
             self.candidates = kept.into();
@@ -163,11 +159,11 @@ impl Stream {
             // Bounds may have risen since the split was streamed, and a new group's is refined.
             let mut bound = best.floor;
             let groups = best.keys.map(|key| {
-                let predicted = worker.caches.of(space).get(key);
+                let predicted = memo.space(space).cache.current().get(key);
                 let group = memo.keyed_as(worker.index, space, key, predicted);
                 let latest = memo.goal(group.goal()).bound();
                 if predicted.is_none_or(|known| known.bound < latest) {
-                    worker.refresh(group.goal());
+                    memo.refresh(group.goal());
                 }
                 bound += latest;
                 group

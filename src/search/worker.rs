@@ -4,17 +4,16 @@ use std::time::{Duration, Instant};
 
 use smallvec::SmallVec;
 
-use super::cache::Caches;
 use super::explore::Explore;
 use super::optimize::OptimizeGroup;
 use super::propagate::{Inputs, Outcome};
 use super::{Search, cycles};
 use crate::cost::Cost;
 use crate::error::Error;
-use crate::memo::{GoalId, GroupId, Keyed, Memo, Subject};
+use crate::memo::{GoalId, GroupId, Memo};
 use crate::model::{Model, Operator, Ways};
 use crate::plan::{Counts, RuleProfile, Stop};
-use crate::rule::{Class, Handle, Handles, Matched, Output, Prediction, Rule, RuleIndex};
+use crate::rule::{Class, Handle, Handles, Matched, Output, Rule, RuleIndex};
 use crate::scheduler::{Gate, Runner, Step};
 
 /// A search that ends sooner than this never wakes a second thread.
@@ -98,7 +97,6 @@ pub(super) struct Worker<'s, M: Model> {
     pub rules: &'s RuleIndex<M>,
     pub index: usize,
     pub tally: Tally,
-    pub caches: Caches,
     /// Buffers, kept for their memory.
     pub ways: Ways<M>,
     output: Output<M::Op>,
@@ -120,7 +118,6 @@ impl<'s, M: Model> Worker<'s, M> {
             rules,
             index,
             tally: Tally { rules: vec![RuleProfile::default(); profiled], ..Tally::default() },
-            caches: Caches::default(),
             ways: Ways(Vec::new()),
             output: Output::default(),
             spare: Vec::new(),
@@ -152,15 +149,6 @@ impl<'s, M: Model> Worker<'s, M> {
         if self.may_recruit && watch.elapsed() > SOLO {
             self.may_recruit = false;
             self.search.recruit();
-        }
-    }
-
-    /// Brings the cache up to date with a goal's bound, if the goal is a keyed group's.
-    #[inline]
-    pub fn refresh(&mut self, goal: GoalId) {
-        let (goal, subject) = self.memo.goal_and_subject(goal);
-        if let Subject::Keyed(Keyed { space, key, size, .. }) = *subject {
-            self.caches.of(space).put(key, Prediction { bound: goal.bound(), size });
         }
     }
 

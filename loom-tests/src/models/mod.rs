@@ -3,6 +3,7 @@
 mod goals;
 mod merging;
 mod scheduling;
+mod slots;
 mod tables;
 mod workers;
 

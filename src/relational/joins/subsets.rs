@@ -16,6 +16,9 @@ const PART_BITS: usize = 11;
 /// A group's splits come in at most `2^MOST_PART_BITS` parts.
 const MOST_PART_BITS: usize = 8;
 
+/// Splits are offered so many at a time.
+const BATCH: usize = 16;
+
 /// Every bushy tree whose only cross products are between whole components of the graph.
 pub(super) struct Subsets<const N: usize> {
     problem: Arc<Problem>,
@@ -88,20 +91,24 @@ impl<const N: usize> Subsets<N> {
         !self.components.is_empty() && !self.components.iter().any(|&one| set.is_within(one))
     }
 
-    /// Offers the split of `set` that has `right` as one side.
-    #[inline(always)]
+    /// Offers the splits of `set` that have one of `sides` each.
+    #[inline(never)]
     fn offer(
         &self,
         set: Set<N>,
-        right: Set<N>,
+        sides: &[Set<N>],
         splits: &mut Splits<'_, Relational>,
     ) -> ControlFlow<()> {
-        let Some((left, right)) = self.problem.orient(set - right, right) else {
-            return splits.skip(self);
-        };
         let rows = splits.size();
-        let floor = |a, b| self.problem.floor(|| [left.only(), right.only()], [a, b], rows);
-        splits.offer(self, self.key(left), self.key(right), floor)
+        for &side in sides {
+            let Some((left, right)) = self.problem.orient(set - side, side) else {
+                splits.skip(self)?;
+                continue;
+            };
+            let floor = |a, b| self.problem.floor(|| [left.only(), right.only()], [a, b], rows);
+            splits.offer(self, self.key(left), self.key(right), floor)?;
+        }
+        ControlFlow::Continue(())
     }
 
     /// Offers the cross products between the components that make up `set`.
@@ -112,7 +119,7 @@ impl<const N: usize> Subsets<N> {
         while chosen != others {
             chosen = chosen.next_subset(others);
             let right = chosen.iter().fold(Set::EMPTY, |all, one| all | *components[one]);
-            self.offer(set, right, splits)?;
+            self.offer(set, &[right], splits)?;
         }
         ControlFlow::Continue(())
     }
@@ -155,7 +162,18 @@ impl<const N: usize> Space<Relational> for Subsets<N> {
             let side = &mut sides[(part >> bit & 1) as usize];
             *side = *side | Set::single(leaf);
         }
-        self.adjacency.splits(set, sides[0], sides[1], |right| self.offer(set, right, splits))
+        let (mut batch, mut count) = ([Set::EMPTY; BATCH], 0);
+        self.adjacency.splits(set, sides[0], sides[1], |right| {
+            // Finding a longer set's key would take as long as the wait that this saves.
+            if N == 1 {
+                splits.prefetch(self.key(right));
+                splits.prefetch(self.key(set - right));
+            }
+            batch[count] = right;
+            count = (count + 1) % BATCH;
+            if count == 0 { self.offer(set, &batch, splits) } else { ControlFlow::Continue(()) }
+        })?;
+        self.offer(set, &batch[..count], splits)
     }
 
     #[inline(always)]

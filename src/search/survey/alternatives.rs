@@ -254,7 +254,7 @@ impl<'a, 's, M: Model> Listing<'a, 's, M> {
         let (memo, required) = (self.worker.memo, M::Props::default());
         let space = &memo.space(id).space;
         let predicted = space.predict(key).bound;
-        if space.input(key).is_none() && memo.peek(id, key).is_none() {
+        if space.input(key).is_none() && !memo.has_keyed(id, key) {
             return Source { place: Place::Key(id, key), required, cost: predicted, plan: None };
         }
         let known = self.source(memo.keyed(0, id, key), &required);
