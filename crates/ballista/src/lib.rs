@@ -54,10 +54,11 @@ pub fn plugin() -> Mocona {
 }
 
 /// What moving rows costs among so many tasks. The tasks of an executor, of which there are taken
-/// to be eight, share one copy of a broadcast.
+/// to be eight, share one copy of a broadcast. A shuffle adds a task for each partition, and that
+/// takes some milliseconds to send, start and report.
 pub fn cluster(tasks: usize) -> Cluster {
     let apart = Cluster::of(tasks);
-    Cluster { copy: apart.copy / 8.0, ..apart }
+    Cluster { copy: apart.copy / 8.0, startup: 5e5, ..apart }
 }
 
 /// Like [`scheduler`], with a choice of costs, statistics and threads.

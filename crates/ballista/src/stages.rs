@@ -76,10 +76,11 @@ fn veil(input: &Plan, config: &ConfigOptions) -> Result<Plan> {
 }
 
 /// Each task computes the left input of a join without keys for itself, if that has one partition.
-/// This is wrong if it may come out differently. An empty partition gives it a stage of its own.
+/// This is wrong if it may come out differently, and slow if it is the total of a whole file. An
+/// empty partition gives it a stage of its own.
 fn built_once(plan: Plan) -> Result<Plan> {
     let mut inputs: Vec<_> = plan.children().into_iter().cloned().collect();
-    if has_no_keys(&plan) && inputs[0].exists(may_vary)? {
+    if has_no_keys(&plan) && (inputs[0].exists(may_vary)? || aggregates_alone(&inputs[0])) {
         let nothing = MemorySourceConfig::try_new_exec(&[Vec::new()], inputs[0].schema(), None)?;
         inputs[0] = UnionExec::try_new(vec![Arc::clone(&inputs[0]), nothing])?;
     }
@@ -175,6 +176,13 @@ pub(crate) fn gathered(plan: &Plan) -> Option<&Plan> {
 
 pub(crate) fn has_no_keys(plan: &Plan) -> bool {
     plan.is::<NestedLoopJoinExec>() || plan.is::<CrossJoinExec>()
+}
+
+/// Whether `plan` aggregates the rows of a scan that has one task.
+fn aggregates_alone(plan: &Plan) -> bool {
+    let probed = std::iter::successors(Some(plan), |it| it.children().pop());
+    let scan = probed.skip_while(|it| !it.is::<AggregateExec>()).last();
+    scan.is_some_and(|scan| scan.output_partitioning().partition_count() == 1)
 }
 
 fn may_vary(plan: &Plan) -> Result<bool> {

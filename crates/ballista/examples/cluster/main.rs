@@ -41,7 +41,7 @@ struct Args {
 
 #[tokio::main]
 async fn main() -> Result<()> {
-    processes::serve_if_asked();
+    processes::serve_if_asked(mocona_ballista::plugin());
     let args = Args::parse();
     let optimizer = if args.stock { Optimizer::Stock } else { Optimizer::Mocona };
     let cluster = Cluster::start(optimizer, &[]).await?;

@@ -13,6 +13,7 @@ use ballista_scheduler::config::SchedulerConfig;
 use ballista_scheduler::scheduler_process::start_server;
 use datafusion::execution::SessionStateBuilder;
 use datafusion::prelude::SessionContext;
+use mocona_datafusion::Mocona;
 use tempfile::TempDir;
 use tokio::runtime::Builder;
 
@@ -101,21 +102,21 @@ impl Drop for Cluster {
     }
 }
 
-/// In a process that [`Cluster::start`] made, plays its part and never returns.
-pub fn serve_if_asked() {
+/// In a process that [`Cluster::start`] made, plays its part and never returns. A scheduler that
+/// is not stock gets `mocona`.
+pub fn serve_if_asked(mocona: Mocona) {
     let Ok(role) = std::env::var(ROLE) else { return };
     env_logger::init_from_env(env_logger::Env::new().default_filter_or("mocona=warn"));
     // Ballista decodes and rewrites plans recursively, which takes deep stacks in a debug build.
     let runtime = Builder::new_multi_thread().enable_all().thread_stack_size(64 << 20).build();
-    let served = std::thread::spawn(move || runtime?.block_on(serve(&role))).join();
+    let served = std::thread::spawn(move || runtime?.block_on(serve(&role, mocona))).join();
     eprintln!("a process of the cluster ended early: {served:?}");
     std::process::exit(1)
 }
 
-async fn serve(role: &str) -> Result<()> {
+async fn serve(role: &str, mocona: Mocona) -> Result<()> {
     let words: Vec<_> = role.splitn(5, ' ').collect();
     let port = |at: usize| words.get(at).context("a port is missing")?.parse::<u16>().context(ROLE);
-    let mocona = mocona_ballista::plugin();
     let watched = mocona.clone();
     std::thread::spawn(move || {
         drop(std::io::copy(&mut std::io::stdin(), &mut std::io::sink()));

@@ -22,9 +22,17 @@ use mocona_datafusion::Mocona;
 use processes::{Cluster, Optimizer};
 use support::{Session, beside};
 
+/// The default rates broadcast any table as small as a test's. For 1,000 workers, these do not.
+fn plugin() -> Mocona {
+    mocona_ballista::plugin().with_cluster(|workers| match mocona_ballista::cluster(workers) {
+        rates if workers == 1000 => mocona::relational::Cluster { startup: 0.0, ..rates },
+        rates => rates,
+    })
+}
+
 /// A cluster whose processes each run the calling test again, as far as this call.
 async fn start(optimizer: Optimizer) -> Cluster {
-    processes::serve_if_asked();
+    processes::serve_if_asked(plugin());
     let test = std::thread::current().name().unwrap().to_owned();
     Cluster::start(optimizer, &["--exact", &test, "--include-ignored", "--nocapture"])
         .await

@@ -5,7 +5,7 @@ use tempfile::TempDir;
 
 use crate::processes::{Cluster, Optimizer};
 use crate::support::{Session, Storage, files, read, shared, store, tpch};
-use crate::{client, start};
+use crate::{client, plugin, start};
 
 async fn stages(session: &Session, query: &str) -> String {
     session.run(&format!("EXPLAIN ANALYZE {query}")).await.concat().concat()
@@ -28,8 +28,7 @@ async fn shop() -> (Cluster, Session, TempDir) {
 async fn compare(session: &Session, query: &str) -> [usize; 3] {
     let state = session.context.state();
     let bound = state.create_logical_plan(query).await.unwrap();
-    let plan =
-        mocona_ballista::plugin().prepare(&state, &bound).await.unwrap().optimize().unwrap().plan;
+    let plan = plugin().prepare(&state, &bound).await.unwrap().optimize().unwrap().plan;
     let mut chosen = [0; 3];
     for step in plan.walk() {
         let is_hashed = || {
@@ -108,7 +107,20 @@ async fn the_branches_of_a_union_share_a_broadcast_and_aggregate_their_own_rows(
 }
 
 #[tokio::test(flavor = "multi_thread")]
-async fn a_file_gets_tasks_by_its_size() {
+async fn the_total_of_a_small_file_is_computed_once_for_all_tasks() {
+    let (cluster, session, _files) = shop().await;
+    session.run("SET datafusion.optimizer.repartition_file_min_size = 1000000").await;
+    let query = "SELECT count(*) FROM (SELECT k, avg(v) AS m FROM sale GROUP BY k),
+                 (SELECT sum(price * 5) AS total FROM item) WHERE m > total";
+    assert_eq!(session.run(query).await, [["74"]]);
+    let ran = stages(&session, query).await;
+    let scan = ran.lines().find(|line| line.contains("item.parquet")).unwrap();
+    assert!(scan.contains("output_rows=100,"), "{ran}");
+    cluster.stop().unwrap();
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_file_gets_tasks_by_the_size_of_the_columns_that_are_read() {
     let (cluster, session, files) = shop().await;
     let bytes = files.path().join("sale.parquet").metadata().unwrap().len();
     for (least, groups) in [(bytes / 4, "{1 group"), (bytes / 12, "{2 groups"), (1, "{3 groups")] {
@@ -116,6 +128,20 @@ async fn a_file_gets_tasks_by_its_size() {
         let ran = stages(&session, "SELECT sum(v + k) FROM sale").await;
         assert!(ran.contains(groups), "{ran}");
     }
+    let least = bytes / 12;
+    session.run(&format!("SET datafusion.optimizer.repartition_file_min_size = {least}")).await;
+    let ran = stages(&session, "SELECT sum(v * v) FROM sale").await;
+    assert!(ran.contains("{1 group"), "{ran}");
+
+    let path = files.path().join("sale.csv");
+    let script = format!(
+        "COPY sale TO '{0}'; CREATE EXTERNAL TABLE lines STORED AS CSV LOCATION '{0}';
+         SET datafusion.optimizer.repartition_file_min_size = 1",
+        path.display()
+    );
+    session.run(&script).await;
+    let ran = stages(&session, "SELECT count(*) FROM lines").await;
+    assert!(ran.contains("{3 groups"), "{ran}");
     cluster.stop().unwrap();
 }
 
