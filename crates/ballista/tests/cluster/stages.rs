@@ -134,12 +134,10 @@ async fn a_file_gets_tasks_by_the_size_of_the_columns_that_are_read() {
     assert!(ran.contains("{1 group"), "{ran}");
 
     let path = files.path().join("sale.csv");
-    let script = format!(
-        "COPY sale TO '{0}'; CREATE EXTERNAL TABLE lines STORED AS CSV LOCATION '{0}';
-         SET datafusion.optimizer.repartition_file_min_size = 1",
-        path.display()
-    );
-    session.run(&script).await;
+    std::fs::write(&path, "n\n1\n".repeat(100)).unwrap();
+    let path = path.display();
+    session.run(&format!("CREATE EXTERNAL TABLE lines STORED AS CSV LOCATION '{path}'")).await;
+    session.run("SET datafusion.optimizer.repartition_file_min_size = 1").await;
     let ran = stages(&session, "SELECT count(*) FROM lines").await;
     assert!(ran.contains("{3 groups"), "{ran}");
     cluster.stop().unwrap();
