@@ -1,6 +1,4 @@
-//! Latency and queries a second for many-join queries, by shape, threads and callers.
-
-use std::time::Instant;
+//! Latency and queries a second for many-join queries, by shape and threads.
 
 use criterion::{BenchmarkId, Criterion, Throughput, criterion_group, criterion_main};
 use mocona::Config;
@@ -41,29 +39,5 @@ fn threads(criterion: &mut Criterion) {
     }
 }
 
-/// Small queries, from more and more callers that share one planner.
-fn callers(criterion: &mut Criterion) {
-    let (planner, config) = (Planner::default(), Config::default());
-    for tables in [4, 10] {
-        let mut group = criterion.benchmark_group(format!("Snowflake {tables}"));
-        for callers in core_counts() {
-            let call = |times: u64| {
-                let query = Shape::Snowflake.query(tables, 1).build().unwrap();
-                (0..times).for_each(|_| drop(planner.plan(&query, &config).unwrap()));
-            };
-            group.throughput(Throughput::Elements(callers as u64));
-            group.bench_function(BenchmarkId::new("callers", callers), |bencher| {
-                bencher.iter_custom(|times| {
-                    let start = Instant::now();
-                    std::thread::scope(|scope| {
-                        (0..callers).for_each(|_| drop(scope.spawn(|| call(times))));
-                    });
-                    start.elapsed()
-                });
-            });
-        }
-    }
-}
-
-criterion_group!(benches, threads, callers);
+criterion_group!(benches, threads);
 criterion_main!(benches);

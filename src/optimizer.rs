@@ -27,7 +27,9 @@ impl<M: Model> Clone for Optimizer<M> {
     }
 }
 
-/// What a search needs of its optimizer.
+/// What a search needs of its optimizer. Each search writes to the count of its [`Arc`], so it
+/// starts on a cache line of its own.
+#[repr(align(128))]
 pub(crate) struct Engine<M: Model> {
     pub model: Arc<M>,
     pub rules: RuleIndex<M>,
