@@ -6,8 +6,8 @@ mod stopping;
 
 use fastrand::Rng;
 use mocona::relational::{
-    Budget, COut, ColumnId, Estimate, Estimator, Join, JoinGraph, JoinKey, JoinKind, Op, Planner,
-    Query, Relational, RowCosts, Scan, Statistics, Table, Weights,
+    Budget, COut, Cluster, ColumnId, Estimate, Estimator, Join, JoinGraph, JoinKey, JoinKind, Op,
+    Planner, Query, Relational, RowCosts, Scan, Statistics, Table, Weights,
 };
 use mocona::{Config, Optimized, Pruning, Tree};
 use shapes::{SHAPES, Shape};
@@ -188,6 +188,17 @@ fn past_the_budget_the_plan_is_still_the_same_at_every_thread_count() {
     }
     for kind in [JoinKind::Left, JoinKind::Full] {
         assert_one_plan(&planner, &lookalikes(40, 1000.0, kind, |t| (t / 3, t)));
+    }
+}
+
+#[test]
+fn on_a_cluster_a_large_star_of_ties_is_not_searched_whole() {
+    let model = Relational::default().with_cluster(Cluster::of(16));
+    for kind in [JoinKind::Inner, JoinKind::Left] {
+        let star = lookalikes(16, 1e6, kind, |t| (0, t));
+        let result = plan(&model, Budget::Auto, &star);
+        assert!(!result.exact && result.counts.groups < 1000, "{:?}", result.counts);
+        assert!(plan(&model, Budget::Auto, &lookalikes(20, 1e6, kind, |t| (t - 1, t))).exact);
     }
 }
 

@@ -3,6 +3,7 @@
 //! The budget is spent before the search starts, by choosing the space to search. One that counted
 //! finished work would vary with threads and pruning, and so would the plan.
 
+use super::greedy::Greedy;
 use super::links::Link;
 use super::partition::Adjacency;
 use super::set::Part;
@@ -13,8 +14,8 @@ use crate::relational::components::Components;
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Budget {
     /// In proportion to the rows that each worker is expected to handle: from 300,000 splits, which
-    /// covers any join of 12 inputs, to 2,000,000. Past that, a narrower space is searched and the
-    /// plan is not exact.
+    /// covers any join of 12 inputs, to 2,000,000. A cluster gets fewer for a larger join in which
+    /// most orders tie. Past that, a narrower space is searched and the plan is not exact.
     #[default]
     Auto,
     /// Every order, however long that takes, for joins of up to 1,024 inputs.
@@ -30,6 +31,8 @@ const MOST: usize = 2_000_000;
 const ROWS_PER_SPLIT: f64 = 8.0;
 /// On a cluster, a split takes this many times as long, since exchanges loosen the bounds.
 const CLUSTER_WEIGHT: f64 = 4.0;
+/// If most joins tie as well, next to nothing is pruned, and each set counts as this many splits.
+const TIED_SET_WEIGHT: usize = 100;
 /// The most left-deep orders whose bushy trees are searched.
 const MOST_ORDERS: usize = 8;
 /// A narrow space prunes little, so each of its splits counts this many times.
@@ -58,6 +61,17 @@ impl Budget {
         }
     }
 
+    /// The connected sets of leaves that a graph with this `greedy` plan may have, beside its limit
+    /// on splits. There are always enough for a chain or a cycle.
+    pub(super) fn sets(self, greedy: &Greedy, cluster: Option<&Cluster>) -> usize {
+        let leaves = greedy.joins.len() + 1;
+        let is_tied = cluster.is_some() && 2 * greedy.ties >= leaves;
+        if self != Budget::Auto || !is_tied || self.covers_any(leaves) {
+            return usize::MAX;
+        }
+        (self.splits(greedy.rows, cluster) / TIED_SET_WEIGHT).max(leaves * leaves)
+    }
+
     /// Whether any graph of this many leaves is within the budget, and quick to search.
     pub(super) fn covers_any(self, leaves: usize) -> bool {
         clique_splits(leaves) <= self.splits(0.0, None).min(LEAST) as f64
@@ -68,12 +82,13 @@ fn clique_splits(leaves: usize) -> f64 {
     3f64.powi(leaves as i32) / 2.0
 }
 
-/// Whether a graph has no more than about `allowed` splits. It takes a small part of their time.
+/// Whether a graph has no more than about `allowed` splits, and so many connected `sets`. It takes
+/// a small part of their time.
 pub(super) fn fits<const N: usize>(
     adjacency: &Adjacency<N>,
     leaves: usize,
     links: &[Link],
-    allowed: usize,
+    (allowed, sets): (usize, usize),
 ) -> bool {
     if allowed == usize::MAX {
         return true;
@@ -88,7 +103,7 @@ pub(super) fn fits<const N: usize>(
 
     let mut components = Components::new(leaves);
     let apart = leaves - links.iter().filter(|&&(a, b)| components.unite(a, b)).count();
-    let most_sets = ((allowed as f64 - clique_splits(apart)) / per_set) as usize;
+    let most_sets = ((allowed as f64 - clique_splits(apart)) / per_set).min(sets as f64) as usize;
     adjacency.count_connected(most_sets) <= most_sets
 }
 

@@ -73,7 +73,10 @@ impl Forest {
         let [a, b] = pair.ends;
         let (gone, kept) =
             if self.members[a].len() < self.members[b].len() { (a, b) } else { (b, a) };
-        self.rows[kept] = self.rows_of(pair);
+        let rows = self.rows_of(pair);
+        let keeps = |end: &usize| (0.8..1.25).contains(&(rows - self.rows[*end]).value());
+        tree.ties += usize::from(pair.ends.iter().any(keeps));
+        self.rows[kept] = rows;
         tree.rows += self.rows[kept].value();
         tree.joins.push([self.node[kept], self.node[gone]]);
         self.node[kept] = self.node.len() + tree.joins.len() - 1;
@@ -97,6 +100,8 @@ pub(super) struct Greedy {
     pub links: Vec<Link>,
     /// The rows of all its leaves and joins.
     pub rows: f64,
+    /// How many joins have about the rows of one input, and so cost much the same in any order.
+    pub ties: usize,
 }
 
 impl Greedy {
@@ -115,7 +120,12 @@ impl Greedy {
 
     fn start(problem: &Problem, links: &[Link]) -> Self {
         let rows = problem.leaves.iter().map(|leaf| leaf.rows).sum();
-        Greedy { joins: Joins::with_capacity(problem.leaves.len()), links: links.to_vec(), rows }
+        Greedy {
+            joins: Joins::with_capacity(problem.leaves.len()),
+            links: links.to_vec(),
+            rows,
+            ties: 0,
+        }
     }
 }
 

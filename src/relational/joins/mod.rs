@@ -70,7 +70,10 @@ fn open<const N: usize>(
     let greedy = (!is_small).then(|| Greedy::new(&problem, &links));
     let allowed =
         budget.splits(greedy.as_ref().map_or(0.0, |greedy| greedy.rows), opening.model.cluster());
-    let exact = adjacency.filter(|graph| is_small || budget::fits(graph, leaves, &links, allowed));
+    let fits = |graph: &Adjacency<N>, greedy| {
+        budget::fits(graph, leaves, &links, (allowed, budget.sets(greedy, opening.model.cluster())))
+    };
+    let exact = adjacency.filter(|graph| greedy.as_ref().is_none_or(|greedy| fits(graph, greedy)));
 
     if let Some(Greedy { joins, links, .. }) = greedy {
         // Before an exact search, the greedy tree alone is a limit and a plan to fall back on.
