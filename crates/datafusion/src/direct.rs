@@ -14,14 +14,16 @@ use datafusion::execution::{SendableRecordBatchStream, TaskContext};
 use datafusion::physical_expr::PhysicalExpr;
 use datafusion::physical_plan::joins::{HashJoinExec, PartitionMode};
 use datafusion::physical_plan::{
-    DisplayAs, DisplayFormatType, ExecutionPlan, PlanProperties, replace_children_if_necessary,
+    DisplayAs, DisplayFormatType, ExecutionPlan, ExecutionPlanProperties, PlanProperties,
+    replace_children_if_necessary,
 };
 
 use crate::physical::{Method, Methods};
 use crate::step::Exec;
 
-/// Clearing this many slots takes less time than hashing one row.
-const SLOTS_PER_PROBE: f64 = 4.0;
+/// Clearing this many slots takes about as long as hashing one row. One thread clears them all,
+/// while the others wait.
+const SLOTS_PER_PROBE: f64 = 8.0;
 /// Fewer are not worth an operator.
 const LEAST_SLOTS: usize = 1 << 18;
 /// They take four bytes each.
@@ -56,7 +58,8 @@ fn slots(methods: &Methods, join: &HashJoinExec) -> Option<usize> {
     let ([(key, _)], Method::Hash { probe, .. }) = (join.on(), methods.method(join)?) else {
         return None;
     };
-    let slots = ((probe * SLOTS_PER_PROBE) as usize).min(MOST_SLOTS);
+    let threads = join.right().output_partitioning().partition_count().max(2) as f64;
+    let slots = ((probe / threads * SLOTS_PER_PROBE) as usize).min(MOST_SLOTS);
     let gains = slots >= LEAST_SLOTS
         && *join.partition_mode() == PartitionMode::CollectLeft
         && key.data_type(&join.left().schema()).ok()?.is_integer();

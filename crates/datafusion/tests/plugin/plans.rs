@@ -167,6 +167,11 @@ async fn a_long_probe_side_gets_an_array_for_sparse_keys() {
     let has_array = |rows: Rows| rows.concat().concat().contains("array_map_created_count=1");
     assert!(has_array(session.run(&analyzed).await));
     assert!(!has_array(run(&session.stock(), &analyzed).await.unwrap()));
+
+    session.run("SET mocona.workers = 2").await;
+    session.run("SET datafusion.execution.target_partitions = 12").await;
+    session.run("CREATE OR REPLACE TABLE many AS SELECT * FROM range(100000)").await;
+    assert!(!has_array(session.run(&analyzed).await), "eleven threads would wait for it");
 }
 
 #[tokio::test]
