@@ -8,8 +8,8 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use ballista_scheduler::state::adaptive::ExchangeExec;
 use datafusion::catalog::Session;
+use datafusion::common::Result;
 use datafusion::common::tree_node::{Transformed, TransformedResult, TreeNode, TreeNodeRecursion};
-use datafusion::common::{JoinType, Result};
 use datafusion::execution::context::QueryPlanner;
 use datafusion::execution::{SessionState, SessionStateBuilder};
 use datafusion::logical_expr::LogicalPlan;
@@ -21,7 +21,7 @@ use datafusion::physical_plan::{ExecutionPlanProperties, replace_children_if_nec
 use crate::Rule;
 use crate::hint::Hint;
 use crate::nameless::only_renames;
-use crate::stages::{FIT, Plan, gathered};
+use crate::stages::{FIT, Plan, gathered, may_copy_left};
 
 /// Runs `planner` with `rules` where the adaptive planner has put its own in the session.
 #[derive(Debug)]
@@ -103,12 +103,8 @@ pub(crate) fn is_shuffle(plan: &Plan) -> bool {
     plan.is::<RepartitionExec>() && matches!(plan.output_partitioning(), Partitioning::Hash(..))
 }
 
-/// Whether each task of a join can work with a copy of its left input.
 pub(crate) fn is_broadcast(plan: &Plan) -> bool {
-    use JoinType::{Inner, Right, RightAnti, RightMark, RightSemi};
     plan.downcast_ref().is_some_and(|join: &HashJoinExec| {
-        *join.partition_mode() == PartitionMode::CollectLeft
-            && matches!(join.join_type(), Inner | Right | RightAnti | RightMark | RightSemi)
-            && !join.null_aware
+        *join.partition_mode() == PartitionMode::CollectLeft && may_copy_left(join)
     })
 }

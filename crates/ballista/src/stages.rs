@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use datafusion::arrow::datatypes::SchemaRef;
-use datafusion::common::Result;
 use datafusion::common::tree_node::{Transformed, TransformedResult, TreeNode, TreeNodeRecursion};
+use datafusion::common::{JoinType, Result};
 use datafusion::config::ConfigOptions;
 use datafusion::datasource::memory::MemorySourceConfig;
 use datafusion::functions::math::random;
@@ -16,7 +16,9 @@ use datafusion::physical_expr::{
 };
 use datafusion::physical_plan::aggregates::AggregateExec;
 use datafusion::physical_plan::coalesce_partitions::CoalescePartitionsExec;
-use datafusion::physical_plan::joins::{CrossJoinExec, NestedLoopJoinExec};
+use datafusion::physical_plan::joins::{
+    CrossJoinExec, HashJoinExec, NestedLoopJoinExec, PartitionMode,
+};
 use datafusion::physical_plan::limit::{GlobalLimitExec, LocalLimitExec};
 use datafusion::physical_plan::projection::ProjectionExec;
 use datafusion::physical_plan::union::UnionExec;
@@ -35,7 +37,8 @@ pub(crate) const FIT: &str = "mocona_fit_for_stages";
 /// It comes before DataFusion's rules.
 pub(crate) fn fit_for_stages(plan: Plan, config: &ConfigOptions) -> Result<Plan> {
     let fit = |plan| {
-        always_shuffled(always_sorted(built_once(plan)?, config)?, config).map(Transformed::yes)
+        let plan = built_once(partitioned_unless_copyable(plan)?)?;
+        always_shuffled(always_sorted(plan, config)?, config).map(Transformed::yes)
     };
     let replace = |plan: Plan| match plan.is::<ForgetExec>() {
         true => veil(plan.children()[0], config).map(Transformed::yes),
@@ -73,6 +76,24 @@ fn veil(input: &Plan, config: &ConfigOptions) -> Result<Plan> {
         outputs.push((value, field.name().clone()));
     }
     Ok(Arc::new(ProjectionExec::try_new_with_schema_metadata(outputs, Arc::clone(input), &schema)?))
+}
+
+/// Both planners partition a join whose left input cannot be copied, even if it had one task. The
+/// operators above it would still count on one partition, so this is done before they are placed.
+fn partitioned_unless_copyable(plan: Plan) -> Result<Plan> {
+    match plan.downcast_ref::<HashJoinExec>() {
+        Some(join) if !may_copy_left(join) && !join.null_aware => {
+            join.builder().with_partition_mode(PartitionMode::Partitioned).build_exec()
+        }
+        _ => Ok(plan),
+    }
+}
+
+/// Whether each task of a join can work with a copy of its left input.
+pub(crate) fn may_copy_left(join: &HashJoinExec) -> bool {
+    use JoinType::{Inner, Right, RightAnti, RightMark, RightSemi};
+    matches!(join.join_type(), Inner | Right | RightAnti | RightMark | RightSemi)
+        && !join.null_aware
 }
 
 /// Each task computes the left input of a join without keys for itself, if that has one partition.

@@ -15,6 +15,7 @@ use datafusion::logical_expr::{ExprSchemable, LogicalPlan};
 use datafusion::physical_expr::PhysicalExpr;
 use datafusion::physical_expr::expressions::Column;
 use datafusion::physical_optimizer::sanity_checker::input_requirements_hold;
+use datafusion::physical_plan::aggregates::{AggregateExec, AggregateMode};
 use datafusion::physical_plan::execution_plan::InvariantLevel;
 use datafusion::physical_plan::joins::{HashJoinExec, PartitionMode, SortMergeJoinExec};
 use datafusion::physical_plan::projection::ProjectionExec;
@@ -43,7 +44,7 @@ type JoinName = ([String; 2], JoinType);
 /// What mocona chose, beyond what its logical plan says.
 #[derive(Debug, Default)]
 pub(crate) struct Choices {
-    pub joins: HashMap<JoinName, Method>,
+    pub methods: Methods,
     /// The right name for each column of the result that has a stand-in in the logical plan.
     pub names: HashMap<String, String>,
 }
@@ -63,12 +64,12 @@ pub(crate) fn session_for(
     if any_node(plan, joins_on_floats)? {
         options.set("datafusion.optimizer.enable_dynamic_filter_pushdown", "false")?;
     }
-    if let Some(Choices { joins, names }) = choices {
+    if let Some(Choices { methods, names }) = choices {
         options.optimizer.join_reordering = false;
-        let methods = Arc::new(Methods(joins));
+        let methods = Arc::new(methods);
         let lookups = Arc::clone(&methods);
         let apply = move |plan, config: &_| apply_methods(&methods, plan, config);
-        first.push(Step::new("mocona_join_methods", apply));
+        first.push(Step::new("mocona_methods", apply));
         if !mocona.is_remote {
             let look_up = move |plan, config: &_| look_up_directly(&lookups, plan, config);
             last.push(Step::new("mocona_direct_lookups", look_up));
@@ -113,7 +114,13 @@ fn joins_on_floats(node: &LogicalPlan) -> bool {
     join.on.iter().any(|(key, _)| key.get_type(join.left.schema()).is_ok_and(|it| it.is_floating()))
 }
 
-pub(crate) struct Methods(HashMap<JoinName, Method>);
+/// How joins and aggregates are to run.
+#[derive(Debug, Default)]
+pub(crate) struct Methods {
+    pub joins: HashMap<JoinName, Method>,
+    /// For the names of an aggregate's groups, whether each aggregate by them runs on one worker.
+    pub gathered: HashMap<Vec<String>, bool>,
+}
 
 impl Methods {
     pub fn method(&self, join: &HashJoinExec) -> Option<Method> {
@@ -122,7 +129,12 @@ impl Methods {
         let keys = [name(left)?, name(right)?];
         // DataFusion makes a semi join of an inner one whose other side is unique and unread.
         let types = [*join.join_type(), JoinType::Inner];
-        types.into_iter().find_map(|kind| self.0.get(&(keys.clone(), kind))).copied()
+        types.into_iter().find_map(|kind| self.joins.get(&(keys.clone(), kind))).copied()
+    }
+
+    fn is_gathered(&self, aggregate: &AggregateExec) -> bool {
+        let names = aggregate.group_expr().expr().iter().map(|(_, name)| name.clone());
+        self.gathered.get(&names.collect::<Vec<_>>()) == Some(&true)
     }
 }
 
@@ -130,6 +142,12 @@ fn apply_methods(methods: &Methods, plan: Exec, config: &ConfigOptions) -> Resul
     // A threshold of zero asks for partitioned joins alone.
     let partitions_always = config.optimizer.hash_join_single_partition_threshold_rows == 0;
     let apply = |plan: Exec| {
+        if let Some(aggregate) = plan.downcast_ref::<AggregateExec>()
+            && *aggregate.mode() == AggregateMode::FinalPartitioned
+            && methods.is_gathered(aggregate)
+        {
+            return in_one_partition(aggregate).map(Transformed::yes);
+        }
         let Some(join) = plan.downcast_ref::<HashJoinExec>() else {
             return Ok(Transformed::no(plan));
         };
@@ -143,6 +161,18 @@ fn apply_methods(methods: &Methods, plan: Exec, config: &ConfigOptions) -> Resul
         }
     };
     plan.transform_up(apply).data()
+}
+
+/// DataFusion then gathers the partial results, and does not shuffle them.
+fn in_one_partition(last: &AggregateExec) -> Result<Exec> {
+    Ok(Arc::new(AggregateExec::try_new(
+        AggregateMode::Final,
+        last.group_expr().clone(),
+        last.aggr_expr().to_vec(),
+        last.filter_expr().to_vec(),
+        Arc::clone(last.input()),
+        last.input_schema(),
+    )?))
 }
 
 fn merge_join(join: &HashJoinExec) -> Result<Exec> {

@@ -67,12 +67,13 @@ fn place(
         return add(work, Distribution::Any, Distribution::Any);
     };
     let hashes = hashes(cluster, &aggregate.groups, node);
-    if hashes.is_empty() || node.inputs[0].provided.distribution == Distribution::Single {
-        add(
-            cluster.unshared(work) + cluster.holding(held),
-            Distribution::Single,
-            Distribution::Single,
-        );
+    let alone = cluster.unshared(work) + cluster.holding(held);
+    // A gather sends as many rows as a shuffle. It spares only the start of each worker.
+    if hashes.is_empty()
+        || node.inputs[0].provided.distribution == Distribution::Single
+        || alone < work + cluster.shuffle(0.0)
+    {
+        add(alone, Distribution::Single, Distribution::Single);
     }
     for hashed in hashes {
         let provided = above(&hashed, &aggregate.groups, node.inputs[0].estimate);

@@ -104,6 +104,28 @@ async fn nested_loops_answer_once_for_each_row_that_they_keep() {
 }
 
 #[tokio::test(flavor = "multi_thread")]
+async fn a_join_of_two_gathered_inputs_gives_one_total() {
+    let (cluster, session, _files) = numbers().await;
+    let first = "(SELECT id FROM many ORDER BY id LIMIT 30) a";
+    let others = [
+        "(SELECT id FROM many ORDER BY id DESC LIMIT 2990) b",
+        "(SELECT min(id) + 10 AS id FROM many GROUP BY id % 2990) b",
+    ];
+    for is_adaptive in [true, false] {
+        session.run(&format!("SET ballista.planner.adaptive.enabled = {is_adaptive}")).await;
+        for (kind, count) in [("LEFT", 30), ("FULL", 3000), ("LEFT SEMI", 20), ("LEFT ANTI", 10)] {
+            for other in others {
+                let query =
+                    format!("SELECT count(*) FROM {first} {kind} JOIN {other} ON a.id = b.id");
+                let rows = timeout(Duration::from_secs(60), session.run(&query)).await;
+                assert_eq!(rows.expect("it hangs"), [[count.to_string()]], "{query}");
+            }
+        }
+    }
+    cluster.stop().unwrap();
+}
+
+#[tokio::test(flavor = "multi_thread")]
 async fn a_semi_join_that_can_fail_stays_above_the_join_that_guards_it() {
     let (cluster, session, _files) = numbers().await;
     let query = "SELECT count(*) FROM many JOIN few ON many.n = few.n + 1

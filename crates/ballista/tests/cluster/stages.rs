@@ -63,10 +63,30 @@ async fn a_clients_settings_turn_a_broadcast_into_a_shuffle_that_serves_the_aggr
     session.run("SET datafusion.optimizer.repartition_file_min_size = 1").await;
 
     let query = "SELECT id, avg(paid + price) FROM sale JOIN item ON item = id GROUP BY id";
-    assert_eq!(compare(&session, query).await, [1, 1, 0]);
+    assert_eq!(compare(&session, query).await, [0, 1, 0]);
     session.run("SET mocona.workers = 1000").await;
     assert_eq!(compare(&session, query).await, [2, 0, 1]);
     assert!(session.explain("physical_plan", query).await.contains("mode=Partitioned"));
+    cluster.stop().unwrap();
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn few_groups_are_gathered_and_many_are_shuffled() {
+    let (cluster, tables) = (start(Optimizer::Mocona).await, Session::default());
+    let script = "CREATE TABLE item AS SELECT value AS id FROM range(10);
+                  CREATE TABLE sale AS SELECT value % 10 AS k, value AS v FROM range(300000)";
+    tables.run(script).await;
+    let _files = store(&tables.context, Storage::Parquet).await;
+    let session = client(&cluster, &tables).await;
+    session.run("SET datafusion.optimizer.repartition_file_min_size = 1").await;
+
+    for (group, shuffles, count) in [("id", 0, "10"), ("v", 1, "300000")] {
+        let groups =
+            format!("SELECT avg(v + id) AS m FROM sale JOIN item ON k = id GROUP BY {group}");
+        let query = format!("SELECT count(m), avg(m) FROM ({groups})");
+        assert_eq!(compare(&session, &query).await, [shuffles, 1, 0]);
+        assert_eq!(session.run(&query).await, [[count, "150004.0"]]);
+    }
     cluster.stop().unwrap();
 }
 
@@ -198,8 +218,8 @@ async fn tpch_runs_as_planned() {
     let step = if std::env::var_os("MOCONA_THOROUGH").is_some() { 1 } else { 5 };
     for file in files(&shared("workloads/tpch/queries")).iter().step_by(step) {
         let query = read(file);
-        // One is a script. DataFusion makes two aggregates of a distinct count, with a shuffle each.
-        if !query.contains("view") && !query.contains("distinct") {
+        // One is a script, and the first has no joins. DataFusion makes two aggregates of a distinct count.
+        if !query.contains("view") && !query.contains("distinct") && !file.ends_with("q1.sql") {
             for is_adaptive in [true, false] {
                 session
                     .run(&format!("SET ballista.planner.adaptive.enabled = {is_adaptive}"))

@@ -85,15 +85,17 @@ fn explain_puts_estimated_beside_actual_rows() {
     let sql = "SELECT name, count(*) FROM sale, item WHERE item = id AND item % 2 = 1 AND price % 20 = 10 GROUP BY name";
     assert_snapshot!(shop().with("q.sql", sql).ok("run --data data --threads 2 --explain q.sql"), @"
     estimated       actual  operator
-            4            2  Project item.name, count(Int64(1))
-            4            2  └─ Aggregate final count(Int64(1)) by item.name
-            5                  └─ Shuffle item.name
-            5                     └─ Aggregate partial count(1) AS count(Int64(1)) by item.name
-            6           50           └─ HashJoin item.id = sale.item build=left
-            4            4              ├─ Broadcast
-            4            4              │  └─ Scan item
-            6           50              └─ Filter sale.item % 2 = 1 AND sale.price % 20 = 10
-          100          100                 └─ Scan sale
+            1            2  Project item.name, count(Int64(1))
+            1            2  └─ Aggregate sum(count(Int64(1))) AS count(Int64(1)) by item.name
+            1            2     └─ Gather
+            1            2        └─ HashJoin item.id = sale.item build=right
+            4            4           ├─ Scan item
+            1            2           └─ Broadcast
+            1            2              └─ Aggregate final count(Int64(1)) by sale.item
+            2                              └─ Gather
+            2                                 └─ Aggregate partial count(1) AS count(Int64(1)) by sale.item
+            6           50                       └─ Filter sale.item % 2 = 1 AND sale.price % 20 = 10
+          100          100                          └─ Scan sale
     ");
 }
 

@@ -4,7 +4,8 @@ use std::collections::HashSet;
 
 use datafusion::common::{Result, internal_datafusion_err};
 use datafusion::logical_expr::{self as df, Expr, ExprSchemable, LogicalPlan, lit, when};
-use mocona::relational::{Aggregate, Output, Scalar};
+use mocona::Plan;
+use mocona::relational::{Aggregate, Distribution, Output, Phase, Relational, Scalar};
 
 use super::names::call;
 use super::{Exporter, columns, project};
@@ -48,6 +49,22 @@ impl Exporter<'_> {
             outputs.push(self.names.define(output.id, &output.name, value));
         }
         project(node, outputs)
+    }
+
+    /// Records where `aggregate`, the root of `plan`, is to run, once its groups have names.
+    pub(super) fn note_place(
+        &mut self,
+        plan: &Plan<Relational>,
+        aggregate: &Aggregate,
+    ) -> Result<()> {
+        if aggregate.phase == Phase::Partial {
+            return Ok(());
+        }
+        let name = |group: &Output| Ok(self.names.get(group.id)?.qualified_name().1);
+        let names = aggregate.groups.iter().map(name).collect::<Result<_>>()?;
+        let is_gathered = plan.op().provided.distribution == Distribution::Single;
+        *self.choices.methods.gathered.entry(names).or_insert(true) &= is_gathered;
+        Ok(())
     }
 }
 

@@ -58,7 +58,10 @@ impl Exporter<'_> {
                 Op::MergeJoin(_) => Method::Merge,
                 _ => hashing(plan.inputs(), is_swapped),
             };
-            self.choices.joins.insert(([left.name.clone(), right.name.clone()], join_type), method);
+            self.choices
+                .methods
+                .joins
+                .insert(([left.name.clone(), right.name.clone()], join_type), method);
             if null_safe {
                 null_equality = NullEquality::NullEqualsNull;
             }

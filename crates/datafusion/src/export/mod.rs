@@ -106,10 +106,12 @@ impl Exporter<'_> {
             (_, [_, _]) if let Some(join) = op.as_join() => return self.join(plan, join),
             // DataFusion makes two phases of one aggregate wherever rows have to move for it.
             (_, [input]) if let Some(aggregate) = op.as_aggregate() => {
-                return match aggregate.phase {
-                    Phase::Whole | Phase::Partial => self.aggregate_once(plan, aggregate),
-                    Phase::Final => self.plan(input),
+                let exported = match aggregate.phase {
+                    Phase::Whole | Phase::Partial => self.aggregate_once(plan, aggregate)?,
+                    Phase::Final => self.plan(input)?,
                 };
+                self.note_place(plan, aggregate)?;
+                return Ok(exported);
             }
             (_, [input]) => self.plan(input)?,
             _ => return internal_err!("cannot export {op:?}"),
