@@ -74,7 +74,7 @@ impl ExecutionPlan for HintExec {
     }
 
     fn maintains_input_order(&self) -> Vec<bool> {
-        vec![true]
+        vec![!matches!(self.hint, Hint::Unordered)]
     }
 
     fn children(&self) -> Vec<&Plan> {

@@ -103,6 +103,9 @@ fn with_plugin(
 ) -> Result<SessionState> {
     let codec = codec.unwrap_or_else(|| state.config().ballista_physical_extension_codec());
     keep_joins(state.config_mut())?;
+    // It would spare shuffles that Ballista then adds within a stage, which repeats rows.
+    let execution = &mut state.config_mut().options_mut().execution;
+    execution.use_row_number_estimates_to_optimize_partitioning = false;
     // This one makes semi joins of some inner joins, whose left input cannot then be broadcast.
     let mut logical = state.optimizers().to_vec();
     logical.retain(|rule| rule.name() != "eliminate_join");

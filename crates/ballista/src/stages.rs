@@ -9,12 +9,13 @@ use datafusion::config::ConfigOptions;
 use datafusion::datasource::memory::MemorySourceConfig;
 use datafusion::functions::math::random;
 use datafusion::logical_expr::Operator;
+use datafusion::physical_expr::aggregate::AggregateFunctionExpr;
 use datafusion::physical_expr::expressions::{BinaryExpr, Column, case, lit};
 use datafusion::physical_expr::utils::collect_columns;
 use datafusion::physical_expr::{
     AcrossPartitions, Distribution, Partitioning, PhysicalExpr, ScalarFunctionExpr,
 };
-use datafusion::physical_plan::aggregates::AggregateExec;
+use datafusion::physical_plan::aggregates::{AggregateExec, AggregateMode};
 use datafusion::physical_plan::coalesce_partitions::CoalescePartitionsExec;
 use datafusion::physical_plan::joins::{
     CrossJoinExec, HashJoinExec, NestedLoopJoinExec, PartitionMode,
@@ -37,7 +38,7 @@ pub(crate) const FIT: &str = "mocona_fit_for_stages";
 /// It comes before DataFusion's rules.
 pub(crate) fn fit_for_stages(plan: Plan, config: &ConfigOptions) -> Result<Plan> {
     let fit = |plan| {
-        let plan = built_once(partitioned_unless_copyable(plan)?)?;
+        let plan = built_once(partitioned_unless_copyable(plan, config)?)?;
         always_shuffled(always_sorted(plan, config)?, config).map(Transformed::yes)
     };
     let replace = |plan: Plan| match plan.is::<ForgetExec>() {
@@ -80,9 +81,10 @@ fn veil(input: &Plan, config: &ConfigOptions) -> Result<Plan> {
 
 /// Both planners partition a join whose left input cannot be copied, even if it had one task. The
 /// operators above it would still count on one partition, so this is done before they are placed.
-fn partitioned_unless_copyable(plan: Plan) -> Result<Plan> {
+fn partitioned_unless_copyable(plan: Plan, config: &ConfigOptions) -> Result<Plan> {
+    let may_broadcast = config.optimizer.hash_join_single_partition_threshold_rows > 0;
     match plan.downcast_ref::<HashJoinExec>() {
-        Some(join) if !may_copy_left(join) && !join.null_aware => {
+        Some(join) if !(join.null_aware || (may_broadcast && may_copy_left(join))) => {
             join.builder().with_partition_mode(PartitionMode::Partitioned).build_exec()
         }
         _ => Ok(plan),
@@ -129,6 +131,7 @@ fn always_sorted(plan: Plan, config: &ConfigOptions) -> Result<Plan> {
 /// size of what has to be hashed is hidden from the start.
 ///
 /// A window also loses what it knew of equal and constant columns at the shuffle, and then fails.
+/// And the static planner drops the merge that kept a gathered aggregate in order.
 fn always_shuffled(plan: Plan, config: &ConfigOptions) -> Result<Plan> {
     // Its two phases become one where no shuffle is between them.
     if plan.is::<AggregateExec>() {
@@ -137,7 +140,9 @@ fn always_shuffled(plan: Plan, config: &ConfigOptions) -> Result<Plan> {
     let is_window = plan.children().len() == 1;
     map_hashed_inputs(plan, |input, _| {
         let forgets = is_window && !input.equivalence_properties().eq_group().is_empty();
-        Ok(Hint::Hidden.over(&if forgets { veil(input, config)? } else { Arc::clone(input) }))
+        let is_gathered = input.exists(|it| Ok(merges_by_arrival(it)))?;
+        let hint = if is_gathered { Hint::Unordered } else { Hint::Hidden };
+        Ok(hint.over(&if forgets { veil(input, config)? } else { Arc::clone(input) }))
     })
 }
 
@@ -213,5 +218,17 @@ fn may_vary(plan: &Plan) -> Result<bool> {
     })?;
     let is_limit =
         plan.fetch().is_some() || plan.is::<GlobalLimitExec>() || plan.is::<LocalLimitExec>();
-    Ok(is_limit || end == TreeNodeRecursion::Stop)
+    Ok(is_limit || end == TreeNodeRecursion::Stop || merges_by_arrival(plan))
+}
+
+/// Whether `plan` ends an aggregate in one task, and the order in which its states arrive may show.
+fn merges_by_arrival(plan: &Plan) -> bool {
+    let is_exact = |call: &Arc<AggregateFunctionExpr>| {
+        matches!(call.fun().name(), "count" | "min" | "max" | "sum" | "avg")
+            && !call.field().data_type().is_floating()
+    };
+    plan.downcast_ref().is_some_and(|last: &AggregateExec| {
+        *last.mode() == AggregateMode::Final
+            && !(last.group_expr().is_empty() && last.aggr_expr().iter().all(is_exact))
+    })
 }

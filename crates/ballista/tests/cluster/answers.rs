@@ -82,7 +82,7 @@ async fn numbers() -> (Cluster, Session, TempDir) {
 }
 
 /// The numbers of `many`, shuffled so that each task of the next stage has some.
-const SPREAD: &str = "(SELECT id, min(n) AS n FROM many GROUP BY id) spread";
+const SPREAD: &str = "(SELECT id, min(n) OVER (PARTITION BY id) AS n FROM many) spread";
 
 #[tokio::test(flavor = "multi_thread")]
 async fn every_task_sees_the_same_broadcast_rows() {
@@ -120,6 +120,45 @@ async fn a_join_of_two_gathered_inputs_gives_one_total() {
                 let rows = timeout(Duration::from_secs(60), session.run(&query)).await;
                 assert_eq!(rows.expect("it hangs"), [[count.to_string()]], "{query}");
             }
+        }
+    }
+    cluster.stop().unwrap();
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn every_task_sees_the_same_gathered_groups() {
+    let (cluster, session, _files) = numbers().await;
+    let firsts = format!("(SELECT n, first_value(id) AS first FROM {SPREAD} GROUP BY n) firsts");
+    let query =
+        format!("SELECT count(DISTINCT first) FROM {SPREAD} JOIN {firsts} ON id >= firsts.n");
+    assert_eq!(session.run(&query).await, [["20"]]);
+    let ran = session.run(&format!("EXPLAIN ANALYZE {query}")).await.concat().concat();
+    let last = ran
+        .lines()
+        .find(|it| it.contains("mode=Final,") && it.contains("first_value"))
+        .expect(&ran);
+    assert!(last.contains("output_rows=20,"), "{ran}");
+    cluster.stop().unwrap();
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_window_over_gathered_groups_gets_them_in_order() {
+    let (cluster, session, files) = numbers().await;
+    let folder = files.path().display();
+    for part in 0..3 {
+        let rows = format!("SELECT value / 30 AS k, value % 30 * 3 + {part} AS j FROM range(300)");
+        Session::default().run(&format!("COPY ({rows}) TO '{folder}/t/{part}.parquet'")).await;
+    }
+    for (table, order) in [("sorted", "WITH ORDER (k, j)"), ("plain", "")] {
+        let place = format!("STORED AS PARQUET LOCATION '{folder}/t/' {order}");
+        session.run(&format!("CREATE EXTERNAL TABLE {table} {place}")).await;
+        let query = format!(
+            "SELECT count(*) FROM (SELECT k, j, row_number() OVER (PARTITION BY k ORDER BY j) AS r
+             FROM (SELECT DISTINCT k, j FROM {table})) JOIN few ON k = n WHERE r = j + 1"
+        );
+        for is_adaptive in [true, false] {
+            session.run(&format!("SET ballista.planner.adaptive.enabled = {is_adaptive}")).await;
+            assert_eq!(session.run(&query).await, [["900"]], "{table}, {is_adaptive}");
         }
     }
     cluster.stop().unwrap();

@@ -130,9 +130,9 @@ async fn the_branches_of_a_union_share_a_broadcast_and_aggregate_their_own_rows(
 async fn the_total_of_a_small_file_is_computed_once_for_all_tasks() {
     let (cluster, session, _files) = shop().await;
     session.run("SET datafusion.optimizer.repartition_file_min_size = 1000000").await;
-    let query = "SELECT count(*) FROM (SELECT k, avg(v) AS m FROM sale GROUP BY k),
+    let query = "SELECT count(*) FROM (SELECT avg(v) OVER (PARTITION BY k) AS m FROM sale),
                  (SELECT sum(price * 5) AS total FROM item) WHERE m > total";
-    assert_eq!(session.run(query).await, [["74"]]);
+    assert_eq!(session.run(query).await, [["2220"]]);
     let ran = stages(&session, query).await;
     let scan = ran.lines().find(|line| line.contains("item.parquet")).unwrap();
     assert!(scan.contains("output_rows=100,"), "{ran}");
@@ -218,7 +218,8 @@ async fn tpch_runs_as_planned() {
     let step = if std::env::var_os("MOCONA_THOROUGH").is_some() { 1 } else { 5 };
     for file in files(&shared("workloads/tpch/queries")).iter().step_by(step) {
         let query = read(file);
-        // One is a script, and the first has no joins. DataFusion makes two aggregates of a distinct count.
+        // One is a script, and the first has no joins. DataFusion makes two aggregates of a
+        // distinct count, with a shuffle each.
         if !query.contains("view") && !query.contains("distinct") && !file.ends_with("q1.sql") {
             for is_adaptive in [true, false] {
                 session
