@@ -21,12 +21,19 @@ BATCH = 25
 def run(args: argparse.Namespace, queries: list[Path], *options: str) -> dict[str, dict]:
     """For each query that runs, its rows, milliseconds and bytes. The others print an error."""
     command = [args.cluster, "--json", "--data", args.data, *options, *queries]
-    lines = subprocess.run(command, stdout=subprocess.PIPE, text=True, check=False).stdout
+    try:
+        done = subprocess.run(command, stdout=subprocess.PIPE, timeout=args.timeout, check=False)
+    except subprocess.TimeoutExpired as late:
+        done = late
     results: dict[str, dict] = {}
-    for line in map(json.loads, lines.splitlines()):
+    for line in map(json.loads, (done.stdout or b"").splitlines()):
         total = results.setdefault(line["query"], {"rows": [], "elapsed_ms": 0, "bytes": 0})
         for field in total:
             total[field] += line[field]
+    if isinstance(done, subprocess.TimeoutExpired):
+        # The first query without a result hangs.
+        rest = [query for query in queries if str(query) not in results][1:]
+        results |= run(args, rest, *options) if rest else {}
     return results
 
 
@@ -57,6 +64,7 @@ def main() -> None:
     parser.add_argument("data", type=Path, help="a folder with a Parquet file for each table")
     parser.add_argument("queries", type=Path, help="a folder of numbered .sql files")
     parser.add_argument("--cluster", default="target/release/examples/cluster", help="the example")
+    parser.add_argument("--timeout", type=float, default=300, help=f"seconds for {BATCH} queries")
     args = parser.parse_args()
 
     queries = sorted(args.queries.glob("*.sql"), key=lambda it: int(re.sub(r"\D", "", it.stem)))
