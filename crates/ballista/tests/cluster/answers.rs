@@ -9,7 +9,7 @@ use tokio::time::timeout;
 use crate::compare::{expected, fault, seeds, unoptimized, writers};
 use crate::processes::{Cluster, Optimizer};
 use crate::support::{Session, Storage, files, read, run, shared, store, tpch};
-use crate::{client, slt, sql, start};
+use crate::{client, slt, sql, start, start_with};
 
 #[tokio::test(flavor = "multi_thread")]
 #[cfg_attr(not(shared), ignore = "set MOCONA_SHARED")]
@@ -72,13 +72,9 @@ async fn random_queries_give_the_answers_of_an_unoptimized_run() {
 
 /// A cluster with 3,000 numbers in three partitions, and ten in one.
 async fn numbers() -> (Cluster, Session, TempDir) {
-    let (cluster, tables) = (start(Optimizer::Mocona).await, Session::default());
     let script = "CREATE TABLE few AS SELECT value AS n FROM range(10);
                   CREATE TABLE many AS SELECT value % 20 AS n, value AS id FROM range(3000)";
-    tables.run(script).await;
-    let files = store(&tables.context, Storage::Parquet).await;
-    let session = client(&cluster, &tables).await;
-    (cluster, session, files)
+    start_with(script).await
 }
 
 /// The numbers of `many`, shuffled so that each task of the next stage has some.

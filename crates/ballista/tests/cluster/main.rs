@@ -20,7 +20,8 @@ use ballista::prelude::SessionConfigExt;
 use datafusion::prelude::SessionConfig;
 use mocona_datafusion::Mocona;
 use processes::{Cluster, Optimizer};
-use support::{Session, beside};
+use support::{Session, Storage, beside, store};
+use tempfile::TempDir;
 
 /// The default rates broadcast any table as small as a test's. For 1,000 workers, these do not.
 fn plugin() -> Mocona {
@@ -37,6 +38,15 @@ async fn start(optimizer: Optimizer) -> Cluster {
     Cluster::start(optimizer, &["--exact", &test, "--include-ignored", "--nocapture"])
         .await
         .unwrap()
+}
+
+/// A cluster with mocona, and a session over Parquet files of the tables that `script` creates.
+async fn start_with(script: &str) -> (Cluster, Session, TempDir) {
+    let (cluster, tables) = (start(Optimizer::Mocona).await, Session::default());
+    tables.run(script).await;
+    let files = store(&tables.context, Storage::Parquet).await;
+    let session = client(&cluster, &tables).await;
+    (cluster, session, files)
 }
 
 /// A session on the cluster, over the tables of a local one.

@@ -5,7 +5,7 @@ use tempfile::TempDir;
 
 use crate::processes::{Cluster, Optimizer};
 use crate::support::{Session, Storage, files, read, shared, store, tpch};
-use crate::{client, plugin, start};
+use crate::{client, plugin, start, start_with};
 
 async fn stages(session: &Session, query: &str) -> String {
     session.run(&format!("EXPLAIN ANALYZE {query}")).await.concat().concat()
@@ -13,12 +13,9 @@ async fn stages(session: &Session, query: &str) -> String {
 
 /// A cluster with 3,000 sales of 100 items.
 async fn shop() -> (Cluster, Session, TempDir) {
-    let (cluster, tables) = (start(Optimizer::Mocona).await, Session::default());
     let script = "CREATE TABLE sale AS SELECT value % 100 AS k, value AS v FROM range(3000);
                   CREATE TABLE item AS SELECT value AS id, value % 7 AS price FROM range(100)";
-    tables.run(script).await;
-    let files = store(&tables.context, Storage::Parquet).await;
-    let session = client(&cluster, &tables).await;
+    let (cluster, session, files) = start_with(script).await;
     session.run("SET datafusion.optimizer.repartition_file_min_size = 1").await;
     (cluster, session, files)
 }
@@ -54,12 +51,9 @@ async fn compare(session: &Session, query: &str) -> [usize; 3] {
 
 #[tokio::test(flavor = "multi_thread")]
 async fn a_clients_settings_turn_a_broadcast_into_a_shuffle_that_serves_the_aggregate_too() {
-    let (cluster, tables) = (start(Optimizer::Mocona).await, Session::default());
     let script = "CREATE TABLE item AS SELECT value AS id, value % 7 AS price FROM range(2000);
                   CREATE TABLE sale AS SELECT value % 2000 AS item, value AS paid FROM range(20000)";
-    tables.run(script).await;
-    let _files = store(&tables.context, Storage::Parquet).await;
-    let session = client(&cluster, &tables).await;
+    let (cluster, session, _files) = start_with(script).await;
     session.run("SET datafusion.optimizer.repartition_file_min_size = 1").await;
 
     let query = "SELECT id, avg(paid + price) FROM sale JOIN item ON item = id GROUP BY id";
@@ -72,12 +66,9 @@ async fn a_clients_settings_turn_a_broadcast_into_a_shuffle_that_serves_the_aggr
 
 #[tokio::test(flavor = "multi_thread")]
 async fn few_groups_are_gathered_and_many_are_shuffled() {
-    let (cluster, tables) = (start(Optimizer::Mocona).await, Session::default());
     let script = "CREATE TABLE item AS SELECT value AS id FROM range(10);
                   CREATE TABLE sale AS SELECT value % 10 AS k, value AS v FROM range(300000)";
-    tables.run(script).await;
-    let _files = store(&tables.context, Storage::Parquet).await;
-    let session = client(&cluster, &tables).await;
+    let (cluster, session, _files) = start_with(script).await;
     session.run("SET datafusion.optimizer.repartition_file_min_size = 1").await;
 
     for (group, shuffles, count) in [("id", 0, "10"), ("v", 1, "300000")] {
